@@ -3,12 +3,12 @@
 import hashlib
 from abc import abstractmethod
 from collections.abc import Sequence
-from difflib import get_close_matches
 from typing import Any, NamedTuple, Self, TypedDict
 
 import gymnasium as gym
 
 from reflexgrad_gym.spaces import AnyText, TextTuple
+from reflexgrad_gym.typos import check_names
 
 NO_EPISODE = "No episode is in progress: call reset() first."
 
@@ -83,7 +83,7 @@ class TextEnv(gym.Env[Observation, str]):
             raise ValueError(f"{type(self).__name__} needs at least one task.")
         self.observation_space = observation_space()  # type: ignore[assignment]
         self.action_space = AnyText()
-        self._known_tasks = frozenset(self.tasks)
+        self._known_tasks = dict.fromkeys(self.tasks)
         self._unplayed: Sequence[int] = ()
         self._playing = False
 
@@ -150,12 +150,9 @@ class TextEnv(gym.Env[Observation, str]):
             raise gym.error.ResetNeeded(NO_EPISODE)
 
     def _choose_task(self, options: dict[str, Any]) -> str:
-        if unknown := options.keys() - {"task"}:
-            raise ValueError(f"Unknown reset options {sorted(unknown)}; the only one is 'task'.")
+        check_names(options, ["task"], "reset option")
         if (task_id := options.get("task")) is not None:
-            if task_id not in self._known_tasks:
-                closest = get_close_matches(str(task_id), self.tasks, n=1, cutoff=0)[0]
-                raise ValueError(f"Unknown task {task_id!r}; the closest is {closest!r}.")
+            check_names([task_id], self._known_tasks, "task")
             return str(task_id)
         order = self._unplayed or self.np_random.permutation(len(self.tasks)).tolist()
         self._unplayed = order[1:]

@@ -74,7 +74,7 @@ def test_mistakes_are_named():
     env = Echo(["apple", "pear"])
     with pytest.raises(gym.error.ResetNeeded):
         env.step("look")
-    with pytest.raises(ValueError, match="'aple'; the closest is 'apple'"):
+    with pytest.raises(ValueError, match="'aple'; did you mean 'apple'"):
         env.reset(options={"task": "aple"})
     with pytest.raises(ValueError, match="task_id"):
         env.reset(options={"task_id": "apple"})

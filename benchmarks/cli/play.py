@@ -25,8 +25,8 @@ def play(
     """Play one task by hand, or watch an agent's modes, scores and recoveries."""
     from reflexgrad_agents.capabilities import Policy
     from reflexgrad_agents.models import Metered
+    from reflexgrad_benchmarks.cli.live import Keyboard, Screen
     from reflexgrad_benchmarks.episode import play_episode
-    from reflexgrad_benchmarks.live import Keyboard, Screen
     from reflexgrad_benchmarks.run.experiment import Experiment, read_pairs
     from reflexgrad_benchmarks.run.plan import make_plan, open_env
 

@@ -20,10 +20,10 @@ from typing import Any
 from rich.console import Console
 
 from reflexgrad_agents.models.loopback import Answer, LoopbackServer, completion
-from reflexgrad_benchmarks import drills
-from reflexgrad_benchmarks.drills import contents, finish, serve, start_run
 from reflexgrad_benchmarks.run import Run
 from reflexgrad_benchmarks.run.display import table
+from reflexgrad_benchmarks.tools import drills
+from reflexgrad_benchmarks.tools.drills import contents, finish, serve, start_run
 
 Rows = Iterator[dict[str, str]]
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from reflexgrad_benchmarks.drills import contents
 from reflexgrad_benchmarks.run.experiment import Price
 from reflexgrad_benchmarks.run.prices import look_up_price
+from reflexgrad_benchmarks.tools.drills import contents
 from support.harness import Hosted, small_run
 
 GRID = {"limit": 1, "seeds": range(40), "prices": {"hosted": {"input": 1000, "output": 0}}}

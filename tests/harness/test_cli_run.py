@@ -10,7 +10,7 @@ import pytest
 from reflexgrad_agents.models.loopback import LoopbackServer, failure
 from reflexgrad_benchmarks import Run
 from reflexgrad_benchmarks.cli import main
-from reflexgrad_benchmarks.drills import serve
+from reflexgrad_benchmarks.tools.drills import serve
 
 
 @pytest.fixture

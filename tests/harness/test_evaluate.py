@@ -14,9 +14,9 @@ from reflexgrad_agents.models import Reply, Request
 from reflexgrad_agents.reflexgrad import ReflexGrad
 from reflexgrad_agents.registry import AGENT_NAMES
 from reflexgrad_benchmarks import Experiment, Run, RunFailed, evaluate
-from reflexgrad_benchmarks.drills import contents
 from reflexgrad_benchmarks.run.execute import execute
 from reflexgrad_benchmarks.run.plan import make_plan
+from reflexgrad_benchmarks.tools.drills import contents
 from reflexgrad_prompts import Prompt
 from support.doors import Doors, StringDoors
 from support.harness import Hosted, small_run

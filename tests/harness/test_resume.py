@@ -11,7 +11,7 @@ import reflexgrad_prompts
 from reflexgrad_agents.baselines import ZeroShot
 from reflexgrad_agents.models.protocol import ModelRefused, ModelUnavailable
 from reflexgrad_benchmarks import Run, RunFailed
-from reflexgrad_benchmarks.drills import contents
+from reflexgrad_benchmarks.tools.drills import contents
 from support.doors import Doors, StringDoors
 from support.harness import Hosted, small_run
 

@@ -1,6 +1,7 @@
-"""Fills the docs' tables from the committed results: `python -m reflexgrad_benchmarks.publish`.
+"""Fills the docs' tables from the committed results.
 
-A table stands between `<!-- results RUN TABLE -->` and `<!-- end -->`.
+Run it as `python -m reflexgrad_benchmarks.tools.publish`. A table stands between
+`<!-- results RUN TABLE -->` and `<!-- end -->`.
 """
 
 import re

@@ -1,0 +1,1 @@
+"""For maintainers: fault drills, engine parity, reworded games and the docs' tables."""

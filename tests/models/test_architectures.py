@@ -148,3 +148,20 @@ def test_memory_keeps_the_latest_prefixes_within_its_bound():
     assert read([7, 8, 3, 4]) == 2
     assert read(list(range(10, 2000))) == 0
     assert read([1, 2]) == 0
+
+
+def test_loading_prints_nothing_and_leaves_other_bars_alone(save, capsys):
+    name, _ = save("qwen3")
+    capsys.readouterr()
+    load_model(name, precision="float32").write(Request(PROMPT))
+    assert capsys.readouterr() == ("", "")
+    AutoModelForCausalLM.from_pretrained(name.removeprefix("local/"))
+    assert "Loading weights" in capsys.readouterr().err
+
+
+@x86_only
+def test_the_precision_is_known_without_the_weights():
+    assert load_model("local/not/there", device="cpu").precision == "int8"
+    assert load_model("local/not/there", precision="float16").precision == "float16"
+    with pytest.raises(ValueError, match=r"Cannot load local/not/there.*abacus"):
+        _ = load_model("local/not/there", device="abacus").precision

@@ -38,6 +38,18 @@ class LocalModel:
         self.source = str(Path(source).expanduser()) if source.startswith("~") else source
         self.options = options
 
+    @property
+    def precision(self) -> str:
+        """What `auto` comes to on this machine. It loads no weights."""
+        if self.options.precision != "auto":
+            return self.options.precision
+        from reflexgrad_agents.models.local.hardware import choose_device, choose_precision
+
+        try:
+            return choose_precision("auto", choose_device(self.options.device))
+        except (ValueError, RuntimeError) as error:
+            raise ValueError(f"Cannot load {self.name}: {error}") from error
+
     def write(self, request: Request) -> Reply:
         with _LOCK:
             return self._decoder().write(request, self.options.max_tokens)

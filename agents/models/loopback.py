@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, NamedTuple, Self
+from urllib.parse import urlsplit
 
 FAULTS = ("429", "500", "dropped", "slow", "malformed")
 
@@ -123,7 +124,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         size = int(self.headers.get("Content-Length", 0))
         content, answer = self.rfile.read(size), None
-        if self.path != "/v1/chat/completions":
+        if urlsplit(self.path).path != "/v1/chat/completions":
             answer = failure(404, "Not found.")
         elif size and len(content) == size:
             headers = {name.lower(): value for name, value in self.headers.items()}

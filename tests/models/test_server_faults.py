@@ -168,12 +168,32 @@ def test_a_stand_in_key_does_not_garble_what_the_server_says(serve, monkeypatch)
         model.write(ASK)
 
 
-def test_the_sdks_two_variables_work_together(monkeypatch):
+def test_the_sdks_variables_work_together(monkeypatch):
     with LoopbackServer() as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         monkeypatch.setenv("OPENAI_API_KEY", KEY)
+        monkeypatch.setenv("OPENAI_PROJECT_ID", "ours")
+        monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Team: red")
         load_model("openai/any").write(ASK)
-    assert server.log[0].headers["authorization"] == f"Bearer {KEY}"
+    sent = {"authorization": f"Bearer {KEY}", "openai-project": "ours", "x-team": "red"}
+    assert sent.items() <= server.log[0].headers.items()
+
+
+def test_a_redirect_to_another_server_is_followed_without_the_key(serve, monkeypatch):
+    monkeypatch.setenv("MY_KEY", KEY)
+    _, other = serve("look")
+    moved = Answer(b"", 307, {"Location": f"{other.url}/chat/completions"})
+    assert serve(moved, api_key_env="MY_KEY")[0].write(ASK).text == "look"
+    assert "authorization" not in other.log[0].headers
+
+
+def test_the_proxy_variables_are_honoured(serve, monkeypatch):
+    _, proxy = serve("from the proxy")
+    monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
+    monkeypatch.setenv("no_proxy", "example.invalid")
+    assert serve("direct")[0].write(ASK).text == "from the proxy"
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    assert serve("direct")[0].write(ASK).text == "direct"
 
 
 @pytest.mark.parametrize(

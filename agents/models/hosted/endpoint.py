@@ -1,19 +1,21 @@
-"""One request to a server through the openai SDK, tried until it is answered."""
+"""One request to a server, on the openai SDK's HTTP client, tried until it is answered."""
 
 import json
 import weakref
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from random import SystemRandom
 from time import sleep
 from typing import Any
 
 import httpx2
 import openai
+from pydantic_core import to_json
 
 from reflexgrad_agents.models.hosted.address import Address
 from reflexgrad_agents.models.hosted.completion import Completion
-from reflexgrad_agents.models.hosted.faults import PassingFault, classify
+from reflexgrad_agents.models.hosted.faults import PassingFault, classify, explain
 from reflexgrad_agents.models.protocol import ModelUnavailable
 from reflexgrad_prompts.size import clip
 
@@ -22,19 +24,24 @@ LONGEST_WAIT = 600
 
 RETRIES_UNREACHED = 3
 """Where no connection has ever been made, the address is probably wrong."""
+_NO_CONNECTION = (httpx2.ConnectError, httpx2.ConnectTimeout, UnicodeError)
 
 
 class Endpoint:
-    """The SDK's own retries are off: they would repeat a spent quota, and miss a malformed body."""
+    """The SDK sets up headers, TLS and proxies once. Its work for each call is left out.
+
+    That work would double a call's CPU time, repeat a spent quota, and miss a malformed body.
+    """
 
     def __init__(self, address: Address, timeout: float, retries: int, backoff: float) -> None:
-        self._address = address
-        self._timeout, self._retries, self._backoff = timeout, retries, backoff
+        self._address, self._retries, self._backoff = address, retries, backoff
         self._reached = False
-        self._tls = httpx2.create_ssl_context()
+        self._url = httpx2.URL(f"{address.url}/chat/completions")
+        self._timeouts = httpx2.Timeout(timeout, connect=min(timeout, 15)).as_dict()
+        self._new_client = partial(openai.DefaultHttpxClient, verify=httpx2.create_ssl_context())
         # A client for each call in flight: a shared one scans all its connections on every call.
         self._idle = deque([self._new_client()])
-        self._headers = _private_headers(self._idle[0], address)
+        self._headers = _headers(self._idle[0], address)
         weakref.finalize(self, _close, self._idle)
 
     def complete(self, body: dict[str, Any], on_retry: Callable[[], None]) -> Completion:
@@ -54,39 +61,37 @@ class Endpoint:
 
     def _attempt(self, body: dict[str, Any]) -> Completion:
         try:
+            answer = self._post(body)
+        except (httpx2.RequestError, UnicodeError) as error:  # The latter: a malformed host name.
+            self._reached |= not isinstance(error, _NO_CONNECTION)
+            raise PassingFault(self._report(f"gave no answer: {error}")) from None
+        self._reached = True
+        if not answer.is_success:
+            code, explanation = explain(answer.text.strip() or answer.reason_phrase)
+            said = self._report(f"answered {answer.status_code}: {explanation}")
+            raise classify(answer.status_code, answer.headers, code, said)
+        try:
+            return Completion.model_validate(json.loads(answer.content))
+        except (ValueError, RecursionError):
+            sent = f"sent no chat completion, but: {answer.text}"
+            raise PassingFault(self._report(sent)) from None
+
+    def _post(self, body: dict[str, Any]) -> httpx2.Response:
+        request = httpx2.Request(
+            "POST",
+            self._url,
+            headers=self._headers,
+            content=to_json(body),
+            extensions={"timeout": self._timeouts},
+        )
+        try:
             client = self._idle.pop()
         except IndexError:
             client = self._new_client()
         try:
-            answer = client.post(
-                "/chat/completions", body=body, cast_to=bytes, options={"headers": self._headers}
-            )
-        except openai.APIStatusError as error:
-            self._reached = True
-            said = self._report(f"answered {error.status_code}: {_explanation(error)}")
-            code = f"{error.code} {error.type}"
-            raise classify(error.status_code, error.response.headers, code, said) from None
-        except openai.APIConnectionError as error:
-            cause = error.__cause__
-            self._reached |= not isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout)
-            raise PassingFault(self._report(f"gave no answer: {cause or error}")) from None
+            return client.send(request)
         finally:
             self._idle.append(client)
-        self._reached = True
-        try:
-            return Completion.model_validate(json.loads(answer))
-        except (ValueError, RecursionError):
-            sent = answer.decode(errors="replace")
-            raise PassingFault(self._report(f"sent no chat completion, but: {sent}")) from None
-
-    def _new_client(self) -> openai.OpenAI:
-        return openai.OpenAI(
-            base_url=self._address.url,
-            api_key=self._address.key or "none",
-            max_retries=0,
-            timeout=httpx2.Timeout(self._timeout, connect=min(self._timeout, 15)),
-            http_client=openai.DefaultHttpxClient(verify=self._tls),
-        )
 
     def _report(self, event: str) -> str:
         """One short line that is safe to print and to save."""
@@ -94,23 +99,19 @@ class Endpoint:
         return f"{self._address.url} {clip(self._address.without_key(printable), 200).rstrip('.')}."
 
 
-def _private_headers(client: openai.OpenAI, address: Address) -> dict[str, Any]:
-    """The SDK adds headers from `OPENAI_*` variables. Another server gets none of them."""
-    if address.is_home:
-        return {}
-    public = ("accept", "content-type", "user-agent", "x-stainless")
-    ambient = (name for name in client.default_headers if not name.lower().startswith(public))
-    key = f"Bearer {address.key}" if address.key else openai.omit
-    return {**dict.fromkeys(ambient, openai.omit), "Authorization": key}
+def _headers(client: httpx2.Client, address: Address) -> httpx2.Headers:
+    """The SDK takes headers from `OPENAI_*` variables. Another server gets none of them."""
+    sdk = openai.OpenAI(base_url=address.url, api_key=address.key or "none", http_client=client)
+    headers = httpx2.Headers(dict.fromkeys(("Accept", "Content-Type"), "application/json"))
+    headers["User-Agent"] = sdk.user_agent
+    if address.key:
+        headers["Authorization"] = f"Bearer {address.key}"
+    for name, value in sdk.default_headers.items() if address.is_home else ():
+        if isinstance(value, str) and not name.startswith("X-Stainless"):  # Its own statistics.
+            headers[name] = value
+    return headers
 
 
-def _explanation(error: openai.APIStatusError) -> str:
-    if isinstance(error.body, dict) and error.body.get("message"):
-        tags = "".join(f" [{tag}]" for tag in (error.code or error.type, error.param) if tag)
-        return f"{error.body['message']}{tags}"
-    return str(error.body or error.response.reason_phrase)
-
-
-def _close(clients: deque[openai.OpenAI]) -> None:
+def _close(clients: deque[httpx2.Client]) -> None:
     while clients:
         clients.pop().close()

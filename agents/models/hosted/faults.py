@@ -1,10 +1,12 @@
 """What a server's error means: wait, give up on the run, or change the request."""
 
+import json
 import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from typing import Any
 
 from reflexgrad_agents.models.protocol import ContextOverflow, ModelRefused, Unanswerable
 
@@ -34,8 +36,21 @@ class PassingFault(Exception):
         self.wait = wait
 
 
+def explain(body: str) -> tuple[str, str]:
+    """From the body of an error: its own code and type, as text, and all that it says."""
+    error: Any = body
+    with suppress(ValueError, RecursionError, AttributeError):
+        fields = json.loads(body)
+        error = fields.get("error") or fields
+    if not isinstance(error, dict):
+        return "", str(error)
+    code, kind, parameter = error.get("code"), error.get("type"), error.get("param")
+    tags = "".join(f" [{tag}]" for tag in (code or kind, parameter) if tag)
+    return f"{code} {kind}", f"{error['message']}{tags}" if error.get("message") else str(error)
+
+
 def classify(status: int, headers: Mapping[str, str], code: str, message: str) -> Exception:
-    """`code` is the error's own code and type, as text, and `message` all that the server said."""
+    """`code` and `message` are as `explain` gives them."""
     wait = _retry_after(headers)
     # Messages about rate often link to a billing page, so a code counts for more than the words.
     about_rate = wait or _RATE.search(message)

@@ -19,18 +19,28 @@ _HEADINGS = [
     )
 ]
 _LEADING_NUMBER = re.compile(r"\s*\d+(?:\.\d+)?\b(?! [a-z])")
+_ITEM = r"\d++(?:\.\d+)?(?: ?/ ?10\b)?"
+_LIST = re.compile(
+    rf"(?:\A|\bscores ?[:=])[\s\[]*+((?:{_ITEM}(?:[\s,;]|and )*+)++)(?=[\].]|\Z|(?<=\n))",
+    re.IGNORECASE,
+)
 
 
 def read_values(replies: Sequence[str], options: int) -> list[float]:
     """Each option's mean score over the replies that give it one, from 0 to 1."""
-    verdicts = [_read_scores(reply) for reply in replies]
+    verdicts = [_read_scores(reply, options) for reply in replies]
     given = ([it[number] for it in verdicts if number in it] for number in range(1, options + 1))
     return [fmean(scores) / 10 if scores else NO_OPINION for scores in given]
 
 
-def _read_scores(reply: str) -> dict[int, int]:
-    """By option number, from the text under the first kind of heading that yields any."""
+def _read_scores(reply: str, options: int) -> dict[int, int]:
+    """By option number."""
     text = re.sub(r'[*"]', "", without_thinking(reply)).replace("_", " ")
+    return _under_headings(text) or _in_order(text, options)
+
+
+def _under_headings(text: str) -> dict[int, int]:
+    """From the text under the first kind of heading that yields any."""
     scores: dict[int, int] = {}
     for heading in _HEADINGS:
         parts = heading.split(text)
@@ -41,3 +51,12 @@ def _read_scores(reply: str) -> dict[int, int]:
         if scores:
             break
     return scores
+
+
+def _in_order(text: str, options: int) -> dict[int, int]:
+    """From a bare list, as in `Scores: 3, 7`, if it has just one score for each option."""
+    for found in _LIST.findall(text):
+        scores = [read_score(item) for item in re.findall(_ITEM, found)]
+        if len(scores) == options and None not in scores:
+            return {number: score or 0 for number, score in enumerate(scores, 1)}
+    return {}

@@ -102,6 +102,11 @@ def test_without_proposals_the_actor_chooses():
         (["Ranked:\n1. Option 2: 7\n2. Option 1: 3"], [0.3, 0.7]),
         (["| Option | Score |\n|--|--|\n| 1 | 3 |\n| 2 | 7 |"], [0.3, 0.7]),
         (['{"score_1": 3, "score_2": 7}'], [0.3, 0.7]),
+        (["Analysis: shelf 1 is empty.\nScores: 3, 7\nSo the second."], [0.3, 0.7]),
+        (["**Scores:** 0/10 and 10/10."], [0, 1]),
+        (['{"scores": [3, 7.5]}'], [0.3, 0.7]),
+        (["3\n7"], [0.3, 0.7]),
+        (["Scores: 3, 7, 9", "Scores: 30, 7", "Best first: 2, 1", "2, 1 is my order"], [0.5, 0.5]),
     ],
 )
 def test_each_score_lands_on_its_own_option(replies, values):

@@ -67,7 +67,7 @@ def _replay(record: str) -> Reply:
     tokens = fields["tokens"] and Tokens(**fields["tokens"])
     if "cause" in fields:
         raise _FAILURES.get(fields["cause"], Unanswerable)(fields["text"], tokens)
-    return Reply(fields["text"], tuple(fields["scores"]), tokens, fields["retries"])
+    return Reply(**fields | {"scores": tuple(fields["scores"]), "tokens": tokens})
 
 
 class DiskStore:

@@ -44,12 +44,16 @@ class Tokens:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """`tokens` is None when the model does not say. `retries` counts failed transport attempts."""
+    """`tokens` is None when the model does not say. `retries` counts failed transport attempts.
+
+    `own_temperature`: the server rejected the request's temperature, and decoded in its own way.
+    """
 
     text: str = ""
     scores: tuple[float, ...] = ()
     tokens: Tokens | None = None
     retries: int = 0
+    own_temperature: bool = False
 
 
 class Model(Protocol):

@@ -33,6 +33,11 @@ def test_a_call_is_replayed_whole_from_disk(serve, store):
     assert server.requests == 3
 
 
+def test_a_rejected_temperature_is_replayed_too(serve, store):
+    cached = Cached(serve(failure(400, "No temperature, please."), "look")[0], store)
+    assert [cached.write(ASK).own_temperature for _ in range(2)] == [True, True]
+
+
 def test_all_that_can_change_a_reply_is_in_the_key(store):
     model = ScriptedModel("a")
     cached = Cached(model, store)

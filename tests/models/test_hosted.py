@@ -2,7 +2,7 @@
 
 import pytest
 
-from reflexgrad_agents.models import Request, Tokens
+from reflexgrad_agents.models import Reply, Request, Tokens
 from reflexgrad_agents.models.hosted.ranking import read_ranking
 from reflexgrad_agents.models.loopback import Answer, completion, failure
 from reflexgrad_agents.models.protocol import (
@@ -32,8 +32,7 @@ def rejecting(*fields, message="Unsupported parameter: '{}'."):
 
 def test_decoding_is_greedy_and_little_else_is_sent(serve):
     model, server = serve("look")
-    reply = model.write(ASK)
-    assert (reply.text, reply.tokens, reply.retries) == ("look", Tokens(4, 1), 0)
+    assert model.write(ASK) == Reply("look", tokens=Tokens(4, 1), retries=0, own_temperature=False)
     assert server.log[0].body == {
         "model": "any",
         "messages": [
@@ -62,6 +61,7 @@ def test_an_unknown_reasoning_model_works_and_is_learnt_once(serve, message, cap
     before = server.requests
     assert model.write(ASK) == first
     assert server.requests == before + 1
+    assert first.own_temperature
     assert caplog.text.count("takes no temperature") == 1
 
 

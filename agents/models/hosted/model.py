@@ -76,12 +76,17 @@ class HostedModel:
     def write(self, request: Request) -> Reply:
         bill = _Bill()
         for multiple in MORE_ROOM:
-            completion = self._complete(request, multiple * self.options.max_tokens, bill)
+            completion, sent = self._complete(request, multiple * self.options.max_tokens, bill)
             bill.add(completion.tokens)
             _check_read_whole(request.prompt, completion, bill)
             is_whole = not completion.cut_by_reasoning or multiple == MORE_ROOM[-1]
             if is_whole and without_thinking(completion.text):
-                return Reply(completion.text, tokens=bill.tokens, retries=bill.retries)
+                return Reply(
+                    completion.text,
+                    tokens=bill.tokens,
+                    retries=bill.retries,
+                    own_temperature="temperature" not in sent,
+                )
         raise EmptyReplies(
             f"{self.name} gave {len(MORE_ROOM)} empty replies in a row; the last one's "
             f"finish_reason was {completion.choices[0].finish_reason!r:.40}.",
@@ -92,8 +97,11 @@ class HostedModel:
         reply = self.write(replace(request, prompt=ranking_prompt(request.prompt, options)))
         return replace(reply, scores=read_ranking(reply.text, options))
 
-    def _complete(self, request: Request, room: int, bill: _Bill) -> Completion:
-        """Ask, and after a rejection ask again without the wish that it names, or else a guess."""
+    def _complete(self, request: Request, room: int, bill: _Bill) -> tuple[Completion, Wishes]:
+        """The answer, and the wishes that were sent for it.
+
+        After a rejection, ask again without the wish that it names, or else without a guess.
+        """
         wishes = self._dialect.wishes(request, room)
         guesses = self._dialect.guesses(wishes)
         guess: tuple[str, ...] = ()
@@ -121,7 +129,7 @@ class HostedModel:
         if completion.is_from_ollama or (completion.output or 0) > room:
             unsupported.add(ROOM)  # Ignored, rather than rejected.
         self._dialect.learn(sent, unsupported)
-        return completion
+        return completion, sent
 
     def _body(self, request: Request, wishes: Wishes) -> dict[str, Any]:
         fields = dict(wishes)

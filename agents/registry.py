@@ -1,8 +1,9 @@
 """Agents by name."""
 
-from difflib import get_close_matches
 from pkgutil import resolve_name
 from typing import Any
+
+from reflexgrad_gym.typos import check_names
 
 _OURS: dict[str, tuple[str, dict[str, Any]]] = {
     "reflexgrad": ("reflexgrad:ReflexGrad", {}),
@@ -24,15 +25,10 @@ AGENT_NAMES = tuple(_OURS)
 
 def find_agent(name: str) -> tuple[Any, dict[str, Any]]:
     """The class behind one of our names or a `module:Class`, and the settings the name implies."""
-    if name in _OURS:
+    if ":" not in name:
+        check_names([name], [*AGENT_NAMES, "module:Class"], "agent")
         path, settings = _OURS[name]
         return resolve_name(f"reflexgrad_agents.{path}"), dict(settings)
-    if ":" not in name:
-        closest = get_close_matches(name.lower(), AGENT_NAMES, n=1, cutoff=0)[0]
-        raise ValueError(
-            f"Unknown agent {name!r}; did you mean {closest!r}? "
-            f"Give one of {', '.join(AGENT_NAMES)}, or module:Class."
-        )
     try:
         return resolve_name(name), {}
     except (ImportError, AttributeError, ValueError) as error:

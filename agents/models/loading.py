@@ -1,6 +1,5 @@
 """Models by name."""
 
-from difflib import get_close_matches
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -8,6 +7,7 @@ from pydantic import BaseModel, ValidationError
 from reflexgrad_agents.models.hosted.model import HostedModel, HostedOptions
 from reflexgrad_agents.models.local.model import LocalModel, LocalOptions
 from reflexgrad_agents.models.protocol import Model
+from reflexgrad_gym.typos import check_names
 
 DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
@@ -33,11 +33,7 @@ def load_model(name: str = DEFAULT_MODEL, base_url: str | None = None, **options
 
 
 def _checked(kind: type[Options], options: dict[str, Any], name: str) -> Options:
-    for key in options.keys() - kind.model_fields.keys():
-        close = get_close_matches(key, kind.model_fields, n=1)
-        hint = f"; did you mean {close[0]!r}?" if close else "."
-        known = ", ".join(kind.model_fields)
-        raise ValueError(f"{name} has no option {key!r}{hint} It takes {known}.")
+    check_names(options, kind.model_fields, "model option")
     try:
         return kind(**options)
     except ValidationError as error:

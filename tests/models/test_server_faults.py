@@ -207,7 +207,12 @@ def test_the_proxy_variables_are_honoured(serve, monkeypatch):
         ("openai/any", "http://127.0.0.1/v1", {"api_key_env": KEY}, "environment variable"),
         ("openai/any", "http://127.0.0.1/v1", {"api_key": KEY}, "did you mean 'api_key_env'"),
         ("openai/any", "http://127.0.0.1/v1", {"timeout": -1}, "Option timeout"),
-        ("openai/any", "http://127.0.0.1/v1", {"temperature": 1}, "'temperature'. It takes"),
+        (
+            "openai/any",
+            "http://127.0.0.1/v1",
+            {"temperature": 1},
+            "'temperature'; known: api_key_env",
+        ),
         ("local/any", "http://127.0.0.1/v1", {}, "runs in this process"),
         ("local/any", None, {"precision": "int4"}, "'int8'"),
     ],

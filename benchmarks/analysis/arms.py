@@ -100,9 +100,12 @@ class Arm:
 
     @cached_property
     def wins(self) -> Wins:
+        return self.wins_within(self.setup.max_steps)
+
+    def wins_within(self, steps: int) -> Wins:
         wins: dict[str, dict[int, bool]] = defaultdict(dict)
         for (task, seed), episode in self.episodes.items():
-            wins[task][seed] = episode.success
+            wins[task][seed] = episode.success and episode.steps <= steps
         return dict(wins)
 
     @cached_property

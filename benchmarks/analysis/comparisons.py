@@ -77,9 +77,11 @@ def tests_table(contrasts: Sequence[Contrast]) -> Table:
         "tests",
         "The tests in detail",
         rows,
-        "Ahead and Behind count tasks. No p here is corrected. Welch's test, the paper's, compares "
-        "the means of finished seeds: it speaks of these very tasks only, and is left out unless "
-        "both agents' results vary with the seed.",
+        "Ahead and Behind count tasks. No p here is corrected.",
+        {
+            "Welch p": "Welch's test, the paper's, compares the means of finished seeds: it speaks "
+            "of these very tasks only, and needs both agents' results to vary with the seed."
+        },
     )
 
 
@@ -128,7 +130,8 @@ def models_table(study: Study) -> Table:
         "The gain on two models",
         rows,
         "Each gain is over zero-shot with the same model, in points. The paired p has Holm's "
-        "correction. Welch's test is on each seed's gain, uncorrected.",
+        "correction.",
+        {"Welch p": "Welch's test is on each seed's gain, uncorrected."},
     )
 
 

@@ -50,8 +50,11 @@ def compute_table(study: Study) -> Table:
         "compute",
         "Success and compute",
         rows,
-        "Means for one task. Success, calls and steps are the first trial's. Calls per point: the "
-        "calls beyond zero-shot's for each point gained over it, where there is a gain.",
+        "Means for one task. Success, calls and steps are the first trial's.",
+        {
+            "Calls per point": "Calls per point: the calls beyond zero-shot's for each point "
+            "gained over it, where there is a gain."
+        },
     )
 
 

@@ -39,13 +39,14 @@ def stalls_table(study: Study) -> Table:
             | {"Loops an episode": Number(fmean(conduct.loops for conduct in arm.conduct), ".2f")}
             | {"Translated": sum(trial.translated for trial in trials) or None}
         )
-    explanation = (
+    return Table(
+        "stalls",
+        "Stalled steps and loops",
+        rows,
         f"A loop is {LOOP_LENGTH} or more steps in a row that each repeat an earlier command with "
-        "the same reply."
+        "the same reply.",
+        {"Translated": "Translated: commands that the harness put into the game's own wording."},
     )
-    if any(row["Translated"] for row in rows):
-        explanation += " Translated: commands that the harness put into the game's own wording."
-    return Table("stalls", "Stalled steps and loops", rows, explanation)
 
 
 def checklist_table(study: Study) -> Table:

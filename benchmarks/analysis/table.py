@@ -1,7 +1,7 @@
 """Tables and plots as data. A cell knows its text for people and its fields for programs."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 Fields = dict[str, str | float | None]
@@ -109,12 +109,13 @@ def share(part: float, whole: float) -> Number | None:
 
 @dataclass
 class Table:
-    """Rows keyed by column. A column that is blank in every row is left out."""
+    """Rows keyed by column. A column that is blank in every row is left out, with its note."""
 
     name: str
     title: str
     rows: list[Row]
     explanation: str = ""
+    column_notes: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def columns(self) -> list[str]:
@@ -126,7 +127,8 @@ class Table:
         names = [cell for row in self.rows for cell in row.values() if isinstance(cell, Name)]
         used = {mark for name in names for mark in name.marks}
         legend = [" ".join(MARKS[mark]) for mark in MARKS if mark in used]
-        return " ".join([self.explanation, *legend]).strip()
+        notes = [self.column_notes[name] for name in self.columns if name in self.column_notes]
+        return " ".join([self.explanation, *notes, *legend]).strip()
 
     @property
     def numeric(self) -> list[bool]:

@@ -32,7 +32,8 @@ def report(
         str | None, typer.Option(help="The label of the agent to compare with the others.")
     ] = None,
     table: Annotated[
-        list[str] | None, typer.Option(help="Only this table, such as success. Repeats.")
+        list[str] | None,
+        typer.Option(help="Only this table, such as success or within:15. Repeats."),
     ] = None,
     trace_mb: Annotated[
         float, typer.Option(min=0, help="Room in the HTML for prompts, replies and policies.")

@@ -1,10 +1,11 @@
 """A report as data."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from os import PathLike
 
-from reflexgrad_benchmarks.analysis import comparisons, cost, failures, routing, success
+from reflexgrad_benchmarks.analysis import comparisons, cost, failures, routing, success, variants
 from reflexgrad_benchmarks.analysis.answers import Answer, answers
 from reflexgrad_benchmarks.analysis.gather import gather
 from reflexgrad_benchmarks.analysis.published import published_table
@@ -33,7 +34,7 @@ def build_report(
     """Analyse run folders. `focus` is the label of the agent to compare with the others.
 
     By default a report holds every table for which the runs have data. If `tables` names some, it
-    holds those and the notices, and no answers.
+    holds those and the notices, and no answers. `within:N` names success within N steps.
     """
     runs = list(map(Run, [folders] if isinstance(folders, str | PathLike) else folders))
     if not runs:
@@ -43,7 +44,11 @@ def build_report(
     contrasts = comparisons.compare(study)
     available = {table.name: table for table in _tables(study, contrasts) if table.rows}
     for name in tables:
-        if name not in available:
+        if steps := re.fullmatch(r"within:([1-9][0-9]{0,8})", name):
+            available[name] = success.within_table(study, int(steps[1]))
+            if not available[name].rows:
+                raise ValueError(f"The table {name!r} needs a step limit of at least {steps[1]}.")
+        elif name not in available:
             raise ValueError(f"These runs give no table {name!r}, only: {', '.join(available)}.")
     return Report(
         title=", ".join(dict.fromkeys(run.path.resolve().name for run in runs)),
@@ -63,11 +68,12 @@ def _tables(study: Study, contrasts: Sequence[comparisons.Contrast]) -> list[Tab
         cost.compute_table(study),
         cost.tokens_table(study),
         cost.roles_table(study),
-        success.ablation_table(study),
+        variants.ablation_table(study),
         comparisons.synergy_table(study),
         comparisons.models_table(study),
-        success.sweeps_table(study),
-        success.budgets_table(study),
+        variants.sweeps_table(study),
+        variants.budgets_table(study),
+        success.within_table(study),
         success.trials_table(study),
         success.categories_table(study),
         failures.failures_table(study),

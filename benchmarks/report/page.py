@@ -10,7 +10,7 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from reflexgrad_benchmarks.analysis import cost, routing, stalls, success
+from reflexgrad_benchmarks.analysis import cost, routing, stalls, success, variants
 from reflexgrad_benchmarks.analysis.answers import answers
 from reflexgrad_benchmarks.analysis.arms import Arm
 from reflexgrad_benchmarks.analysis.failures import causes
@@ -88,10 +88,10 @@ def _figures(study: Study) -> Iterator[dict[str, Any]]:
     """Each plot, with the number of its setup, or None if it spans them."""
     from reflexgrad_benchmarks.report.plots import draw, looks
 
-    plots: list[tuple[int | None, Plot]] = [(None, success.budgets_plot(study))]
+    plots: list[tuple[int | None, Plot]] = [(None, variants.budgets_plot(study))]
     for number, arms in enumerate(study.by_setup.values()):
         own = [
-            *success.sweeps_plots(arms),
+            *variants.sweeps_plots(arms),
             cost.calls_plot(arms),
             success.steps_plot(arms),
             success.categories_plot(arms),

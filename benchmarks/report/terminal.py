@@ -15,7 +15,7 @@ from reflexgrad_benchmarks.text import plain
 
 PIPED_WIDTH = 200
 GAP = 2
-ROW_NAMES = ("Setup", "Agent", "Against", "Measure")
+ROW_NAMES = ("Setup", "Agent", "Against", "Measure", "Within steps")
 """The columns that say what a row is about, and so stand in each part of a table."""
 
 

@@ -128,13 +128,33 @@ def test_step_budgets_show_what_each_adds(tmp_path):
 def test_success_against_steps_adds_up_the_wins(tmp_path):
     players = {"react": lambda task, *_: trial(task < 3, steps("abcd"[: task + 1]))}
     report = build_report(write_run(tmp_path, players, tasks=4, max_steps=[4]))
-    assert [point.y for point in steps_plot(report.study.arms).series["react"]] == [
-        0,
-        25,
-        50,
-        75,
-        75,
+    points = steps_plot(report.study.arms).series["react"]
+    assert [point.y for point in points] == [0, 25, 50, 75, 75]
+
+
+def test_success_within_fewer_steps_is_that_of_a_run_with_that_limit(tmp_path):
+    def needing_its_number_of_steps(task, seed, limit):
+        return trial(task + seed < limit, steps("a" * min(task + seed + 1, limit)))
+
+    def run(limit):
+        players = {"react": needing_its_number_of_steps}
+        return write_run(tmp_path / str(limit), players, tasks=20, seeds=[0, 1], max_steps=[limit])
+
+    long, short = run(15), build_report(run(7))
+    assert column(build_report(long), "within", "Won") == ["9", "19"]
+    report = build_report(long, tables=["within:7"])
+    for name in ("Success %", "95% interval"):
+        assert column(report, "within:7", name) == column(short, "success", name)
+    with pytest.raises(ValueError, match="step limit of at least 16"):
+        build_report(long, tables=["within:16"])
+
+
+@pytest.mark.parametrize(("other", "shown"), [("zero-shot", True), ("random", False)])
+def test_a_note_speaks_only_of_columns_that_are_shown(tmp_path, other, shown):
+    table = build_report(write_run(tmp_path, {"react": first(5), other: first(1)})).tables[
+        "compute"
     ]
+    assert ("Calls per point" in table.columns, "per point" in table.note) == (shown, shown)
 
 
 def test_categories_and_later_trials_stand_apart(tmp_path):
@@ -235,4 +255,4 @@ def test_the_checklist_needs_a_stall_in_a_tenth_of_the_losses(tmp_path, stalling
 
 def test_a_table_appears_only_when_the_run_holds_its_data(tmp_path):
     report = build_report(write_run(tmp_path, {"oracle": lambda *_: trial(True, calls=0)}))
-    assert list(report.tables) == ["success", "compute", "stalls"]
+    assert list(report.tables) == ["success", "compute", "within", "stalls"]

@@ -2,11 +2,10 @@
 
 import re
 import threading
-import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
+from reflexgrad_gym.textworld.story import read_story, speed_up
 
 LONGEST_COMMAND = 120
 """Inform's input buffer: it would cut a longer command, and run what is left."""
@@ -55,14 +54,11 @@ class Machine:
     """One interpreter, shared by every env and fork on its story: each brings its own memory."""
 
     def __init__(self, story: Path) -> None:
-        import jericho
+        from reflexgrad_gym.textworld.frotz import Frotz
 
-        _check_story(story)
-        with warnings.catch_warnings(action="ignore", category=jericho.UnsupportedGameWarning):
-            self._frotz = jericho.FrotzEnv(str(story), seed=1)
+        self._frotz = Frotz(speed_up(read_story(story)), seed=1)
         self._lock = threading.Lock()
-        *_, narrative = self._frotz.get_state()  # A reset would run the opening a second time.
-        self.opening = _BANNER.sub("", _tidy(narrative.decode("cp1252")))
+        self.opening = _BANNER.sub("", _tidy(self._frotz.opening))
         self._frotz.step("tw-trace-actions")
         self.start: Memory = self._frotz.get_state()
         self._loaded = self.start
@@ -87,13 +83,3 @@ class Machine:
 
 def _tidy(output: str) -> str:
     return _GAP.sub("\n\n", _PROMPT.sub("", _TRACE.sub("", output))).strip()
-
-
-def _check_story(story: Path) -> None:
-    """The interpreter would end the whole process on a bad file."""
-    data = story.read_bytes()
-    length, checksum = int.from_bytes(data[26:28]) * 8, int.from_bytes(data[28:30])
-    if data[:1] != b"\x08" or not 64 < length <= len(data):
-        raise ValueError(f"{story} is not a .z8 story file, or is cut short.")
-    if np.frombuffer(data, np.uint8)[64:length].sum() % 2**16 != checksum:
-        raise ValueError(f"{story} is damaged: its checksum is wrong.")

@@ -50,6 +50,7 @@ class Rule:
 
     def __init__(self, rule: Any, wording: Any) -> None:
         self.source, self.command, self.event = rule, wording.command, wording.event
+        self.changes_facts = set(rule.preconditions) != set(rule.postconditions)
         self.slots = [slot for slot in rule.placeholders if slot.name.isupper()]
         self.constants = tuple(slot.name for slot in self.slots)
         self.lookups = [self._look_up(it.name, it.parameters) for it in rule.preconditions]
@@ -90,7 +91,7 @@ class Rules:
         self._tables: dict[Lookup, tuple[set[Fact], Table]] = {}
         self._actions: dict[tuple[Rule, Row], Action] = {}
         self.templates = tuple(sorted({rule.command for rule in self._rules}))
-        self.changing_verbs = {r.event.split()[0] for r in self._rules if _changes(r.source)}
+        self.changing_verbs = {r.event.split()[0] for r in self._rules if r.changes_facts}
 
     def actions(self, facts: Iterable[Fact]) -> list[Action]:
         """Every action whose conditions hold."""
@@ -144,7 +145,3 @@ class Rules:
 
 def _key(positions: Collection[int]) -> Key:
     return itemgetter(*positions) if positions else itemgetter(slice(0))
-
-
-def _changes(rule: Any) -> bool:
-    return set(rule.preconditions) != set(rule.postconditions)

@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 
 from reflexgrad_gym import fork
 from reflexgrad_gym.textworld import TextWorldEnv, suite
+from reflexgrad_gym.textworld.frotz import Frotz
+from reflexgrad_gym.textworld.story import SHORTCUTS, speed_up
 
 ENV = "reflexgrad_gym/TextWorld-v0"
 SUITE_TASK = "test-treasure_hunter-1"
@@ -67,7 +69,7 @@ def test_it_passes_gymnasiums_checker(kitchen, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::jericho.UnsupportedGameWarning")
-@pytest.mark.parametrize("name", ["game", "tw-game"])  # The interpreter treats tw-* apart.
+@pytest.mark.parametrize("name", ["game", "tw-game"])  # Jericho treats tw-* apart.
 def test_words_and_commands_are_textworlds_own_without_banner_or_status_line(
     kitchen, tmp_path, name
 ):
@@ -91,6 +93,17 @@ def test_words_and_commands_are_textworlds_own_without_banner_or_status_line(
             assert obs["commands"] == tuple(state.admissible_commands)
             assert (terminated, info["is_success"]) == (done, state.won)
     assert info["is_success"]
+
+
+def test_the_shortcuts_all_apply_and_change_no_word_and_no_byte_of_memory(env, kitchen):
+    story = kitchen.read_bytes()
+    assert all(list(shortcut(story)) for shortcut in SHORTCUTS)
+    odd = ["take all", "take north", "x me", "help", "drop " + "red " * 25, "open it", "purple"]
+    for seed in range(3):
+        plain, fast = Frotz(story, seed=1), Frotz(speed_up(story), seed=1)
+        for command in [*odd, *(step[0] for step in walk(env, seed, 50))]:
+            assert fast.step(command) == plain.step(command)
+            assert (fast.get_state()[0] == plain.get_state()[0]).all()
 
 
 def test_the_solution_wins_after_a_detour(env):

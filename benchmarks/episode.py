@@ -70,6 +70,7 @@ def play_episode(
         opening=opening["text"],
         privileged=isinstance(agent, Privileged),
         simulated_steps=getattr(agent, "simulated_steps", 0),
+        own_temperature=tracer.saw_own_temperature(),
         usage=tracer.usage(),
         trials=trials,
     )

@@ -56,6 +56,7 @@ class Episode(BaseModel):
     """One agent on one task with one seed and step limit: a line of `episodes.jsonl`.
 
     `success`, `steps` and `cause` are the first trial's. `calls` and `usage` cover all trials.
+    `own_temperature` marks a server that rejected the agent's temperature and used its own.
     It holds nothing that depends on timing, so a resumed run equals an unbroken one.
     """
 
@@ -72,6 +73,7 @@ class Episode(BaseModel):
     opening: str
     privileged: bool = False
     simulated_steps: int = 0
+    own_temperature: bool = False
     usage: dict[str, Usage] = {}
     trials: list[Trial]
 
@@ -120,6 +122,7 @@ class Manifest(BaseModel):
     """`run.json`. A run plans every agent on every task, seed and step limit.
 
     `agents` is keyed by the label that episodes carry, and `games` maps task ids to digests.
+    `precisions` holds what each local model really computes in, by role or "main".
     """
 
     format: int = FORMAT
@@ -131,6 +134,7 @@ class Manifest(BaseModel):
     role_models: dict[str, str] = {}
     base_url: str | None = None
     model_options: dict[str, Any] = {}
+    precisions: dict[str, str] = {}
     prices: dict[str, dict[str, float | None]] = {}
     agents: dict[str, AgentEntry]
     seeds: list[int]

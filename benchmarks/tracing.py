@@ -43,6 +43,9 @@ class Tracer:
             self._policy = policy
             self.trace.policies.append(PolicyChange(trial=self.trial, step=step, policy=policy))
 
+    def saw_own_temperature(self) -> bool:
+        return any(exchange.reply.own_temperature for exchange in self._exchanges)
+
     def usage(self) -> dict[str, Usage]:
         """Costs are left unknown: prices are the runner's business."""
         by_role: dict[str, list[Tokens | None]] = defaultdict(list)

@@ -7,7 +7,7 @@ from reflexgrad_benchmarks.analysis.arms import Arm
 from reflexgrad_benchmarks.analysis.comparisons import BETTER, TOO_FEW, UNCLEAR, WORSE, Contrast
 from reflexgrad_benchmarks.analysis.cost import dollars, mean_calls, mean_usage
 from reflexgrad_benchmarks.analysis.failures import causes
-from reflexgrad_benchmarks.run.summary import count
+from reflexgrad_benchmarks.text import count
 
 MOST_NAMES = 4
 

@@ -9,7 +9,8 @@ from reflexgrad_benchmarks.analysis.arms import Arm
 from reflexgrad_benchmarks.analysis.setups import Setup, label_setups
 from reflexgrad_benchmarks.records import Episode, Manifest
 from reflexgrad_benchmarks.run import Key, Run
-from reflexgrad_benchmarks.run.summary import count
+from reflexgrad_benchmarks.run.summary import own_temperature_note
+from reflexgrad_benchmarks.text import count
 
 
 def gather(runs: Sequence[Run]) -> tuple[list[Arm], list[str]]:
@@ -39,6 +40,7 @@ def gather(runs: Sequence[Run]) -> tuple[list[Arm], list[str]]:
     label_setups(setups)
     notices += _tell_namesakes_apart(arms)
     notices += _differences(runs, setups, arms)
+    notices += _own_temperatures(arms)
     return arms, list(dict.fromkeys(notices))
 
 
@@ -56,6 +58,7 @@ def _read(run: Run) -> list[Episode]:
 def _arms_of(run: Run, episodes: Sequence[Episode], setups: list[Setup]) -> list[Arm]:
     manifest = run.manifest
     origin = {f"prompt {name}": digest for name, digest in manifest.prompts.items()}
+    origin |= {f"the {role} precision": it for role, it in manifest.precisions.items()}
     server = {"server": manifest.base_url} if manifest.model else {}
     arms = {}
     for steps, (label, entry) in product(manifest.max_steps, manifest.agents.items()):
@@ -110,10 +113,15 @@ def _tell_namesakes_apart(arms: Sequence[Arm]) -> Iterator[str]:
         if any(arm.entry != group[0].entry for arm in group):
             cause = "settings or code"
         elif any(map(group[0].conflicts, group)):
-            cause = "prompts or servers"
+            cause = "prompts, servers or precisions"
         else:
             cause = "results on the same task and seed"
         yield f"The runs of {label} have different {cause}, so they are not pooled."
+
+
+def _own_temperatures(arms: Sequence[Arm]) -> Iterator[str]:
+    if episodes := sum(e.own_temperature for arm in arms for e in arm.episodes.values()):
+        yield own_temperature_note(episodes)
 
 
 def _differences(

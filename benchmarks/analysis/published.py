@@ -11,7 +11,7 @@ from reflexgrad_benchmarks.analysis.arms import Arm
 from reflexgrad_benchmarks.analysis.paper import FIGURES, GPT, MODEL_NAMES, QWEN, Figure
 from reflexgrad_benchmarks.analysis.study import Study
 from reflexgrad_benchmarks.analysis.table import Abridged, Cell, Number, Range, Table
-from reflexgrad_benchmarks.run.summary import count
+from reflexgrad_benchmarks.text import count
 
 _EITHER_MODEL = f"{MODEL_NAMES[GPT]}|{MODEL_NAMES[QWEN]}"
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from reflexgrad_benchmarks.records import Manifest
 from reflexgrad_benchmarks.run.resume import NEUTRAL_ENV_OPTIONS
-from reflexgrad_benchmarks.run.summary import count
+from reflexgrad_benchmarks.text import count
 
 # Every other field of a manifest, and any that it gains, sets runs apart.
 _NOT_OF_THE_SETUP = {
     *("format", "experiment", "agents", "seeds", "prices"),
-    *("prompts", "base_url", "versions"),  # A report says so when these differ.
+    *("prompts", "base_url", "precisions", "versions"),  # A report says so when these differ.
 }
 
 

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from difflib import get_close_matches
 
 from reflexgrad_benchmarks.analysis.arms import Arm
 from reflexgrad_benchmarks.analysis.setups import Setup
+from reflexgrad_gym.typos import check_names
 
 
 class Study:
@@ -15,10 +15,8 @@ class Study:
     """
 
     def __init__(self, arms: Sequence[Arm], focus: str | None = None) -> None:
-        labels = list(dict.fromkeys(arm.label for arm in arms))
-        if focus is not None and focus not in labels:
-            closest = get_close_matches(focus, labels, n=1, cutoff=0)[0]
-            raise ValueError(f"No agent here is labelled {focus!r}; did you mean {closest!r}?")
+        if focus is not None:
+            check_names([focus], dict.fromkeys(arm.label for arm in arms), "agent")
         self.by_setup: dict[Setup, list[Arm]] = defaultdict(list)
         for arm in arms:
             self.by_setup[arm.setup].append(arm)

@@ -19,8 +19,9 @@ from reflexgrad_benchmarks.episode import Env
 from reflexgrad_benchmarks.importing import search_current_directory
 from reflexgrad_benchmarks.records import AgentEntry
 from reflexgrad_benchmarks.run.experiment import AgentSpec, Experiment, name_of, to_json
-from reflexgrad_benchmarks.run.validation import check_names, explain
+from reflexgrad_benchmarks.run.validation import explain
 from reflexgrad_gym import ContractError
+from reflexgrad_gym.typos import check_names
 
 OUR_AGENTS = "reflexgrad_agents."
 MOST_AGENTS = 1000

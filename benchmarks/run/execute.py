@@ -23,9 +23,9 @@ from reflexgrad_benchmarks.run.prices import prices_of
 from reflexgrad_benchmarks.run.results import Results
 from reflexgrad_benchmarks.run.resume import shared_episodes
 from reflexgrad_benchmarks.run.schedule import Schedule
-from reflexgrad_benchmarks.run.summary import amount, dollars
 from reflexgrad_benchmarks.run.worker import Outcome, Worker
 from reflexgrad_benchmarks.run.writer import Writer
+from reflexgrad_benchmarks.text import amount, dollars
 from reflexgrad_gym.extras import require
 
 RUNS = Path("runs")

@@ -21,7 +21,8 @@ from pydantic import (
 )
 from pydantic_core import to_jsonable_python
 
-from reflexgrad_benchmarks.run.validation import check_names, explain
+from reflexgrad_benchmarks.run.validation import explain
+from reflexgrad_gym.typos import check_names
 
 SHIPPED = Path(__file__).parents[1] / "experiments"
 MAX_FILE_BYTES = 1 << 20

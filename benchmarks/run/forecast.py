@@ -12,9 +12,9 @@ from reflexgrad_benchmarks.run.display import table
 from reflexgrad_benchmarks.run.experiment import Experiment
 from reflexgrad_benchmarks.run.folder import Key, planned_keys
 from reflexgrad_benchmarks.run.plan import Plan, make_plan
-from reflexgrad_benchmarks.run.summary import amount, count, describe
+from reflexgrad_benchmarks.run.summary import describe
 from reflexgrad_benchmarks.run.writer import earlier_run
-from reflexgrad_benchmarks.text import plain
+from reflexgrad_benchmarks.text import amount, count, plain
 
 
 def plan_without_keys(experiment: Experiment) -> Plan:

@@ -17,7 +17,7 @@ from reflexgrad_agents.models import (
 )
 from reflexgrad_benchmarks.run.experiment import Experiment, Price, RoleModel, to_json
 from reflexgrad_benchmarks.run.prices import look_up_price
-from reflexgrad_benchmarks.run.validation import check_names
+from reflexgrad_gym.typos import check_names
 
 USUAL_ROLES = (
     *("actor", "evaluator", "gradient", "diagnosis", "plan", "todo"),
@@ -70,12 +70,12 @@ class Lineup:
         )
 
     def load(self, wrap: Callable[[Model], Model]) -> Model | None:
-        models = {role: wrap(_load(spec)) for role, spec in self.specs.items()}
+        models = {role: wrap(model) for role, model in self._models().items()}
         return ByRole(models.pop(MAIN), models) if models else None
 
     def describe(self, experiment: Experiment) -> dict[str, Any]:
         """The manifest's fields. Raises `ValueError` for a bad name, option or price."""
-        models = {role: _load(spec) for role, spec in self.specs.items()}
+        models = self._models()
         if not models:
             return {}
         prices = self._prices(models, experiment)
@@ -88,8 +88,16 @@ class Lineup:
                 for role, model in models.items()
                 for name, value in options_of(model).items()
             },
+            "precisions": _precisions(models),
             "prices": {name: dict(price) for name, price in prices.items()},
         }
+
+    def precisions(self) -> dict[str, str]:
+        """What the models that have a precision would compute in on this machine."""
+        return _precisions(self._models())
+
+    def _models(self) -> dict[str, Model]:
+        return {role: _load(spec) for role, spec in self.specs.items()}
 
     def _prices(self, models: dict[str, Model], experiment: Experiment) -> dict[str, Price]:
         names = [model.name for model in models.values()]
@@ -113,6 +121,15 @@ def options_of(model: Model) -> dict[str, Any]:
     options = getattr(model, "options", None)
     pairs = options if isinstance(options, BaseModel) else ()
     return to_json({name: value for name, value in pairs if name not in NEUTRAL_OPTIONS})
+
+
+def precision_of(model: Model) -> str:
+    """Empty for a model that does not say, as on a server."""
+    return str(getattr(model, "precision", ""))
+
+
+def _precisions(models: dict[str, Model]) -> dict[str, str]:
+    return {role or "main": it for role, model in models.items() if (it := precision_of(model))}
 
 
 def _name(spec: RoleModel) -> str:

@@ -21,8 +21,8 @@ from reflexgrad_benchmarks.run.entrants import Entrant, bound_arguments, enter_a
 from reflexgrad_benchmarks.run.experiment import Experiment, name_of, to_json
 from reflexgrad_benchmarks.run.lineup import Lineup
 from reflexgrad_benchmarks.run.resume import ENV_PATHS
-from reflexgrad_benchmarks.run.validation import check_names
 from reflexgrad_gym import TextEnv
+from reflexgrad_gym.typos import check_names
 
 HOSTED_CONCURRENCY = 32
 PACKAGES = (
@@ -100,7 +100,7 @@ def open_env(experiment: Experiment, max_steps: int) -> Env:
 
 
 def check_machine(plan: Plan) -> None:
-    """Raises `ValueError` unless this machine has the games and prompts of the plan."""
+    """Raises `ValueError` unless this machine has the games, prompts and precision of the plan."""
     with closing(open_env(plan.experiment, plan.manifest.max_steps[0])) as env:
         game = cast(TextEnv, env.unwrapped)
         games = {task: game.digest(task) for task in game.tasks if task in plan.manifest.games}
@@ -108,6 +108,11 @@ def check_machine(plan: Plan) -> None:
         raise ValueError("its games differ from the driver's.")
     if _prompt_digests(plan.entrants.values()) != plan.manifest.prompts:
         raise ValueError("its prompts differ from the driver's: install the same version.")
+    if (precisions := plan.lineup.precisions()) != plan.manifest.precisions:
+        raise ValueError(
+            f"its precision is {precisions}, and the driver's {plan.manifest.precisions}: "
+            "choose one with --model-option precision=NAME."
+        )
 
 
 def _prompt_digests(entrants: Iterable[Entrant]) -> dict[str, str]:

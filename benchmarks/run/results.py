@@ -10,8 +10,8 @@ from reflexgrad_benchmarks.records import Episode, Manifest
 from reflexgrad_benchmarks.run.display import table
 from reflexgrad_benchmarks.run.folder import Run
 from reflexgrad_benchmarks.run.ledger import Spent
-from reflexgrad_benchmarks.run.summary import Totals, amount, count, describe, dollars
-from reflexgrad_benchmarks.text import plain
+from reflexgrad_benchmarks.run.summary import Totals, describe, own_temperature_note
+from reflexgrad_benchmarks.text import amount, count, dollars, plain
 
 
 class Results(Run):
@@ -75,6 +75,8 @@ class Results(Run):
     def _notes(self) -> Iterator[str]:
         if self.overall.privileged:
             yield "* Privileged: it saw the env itself (its solution, or forks of it)."
+        if self.overall.own_temperature:
+            yield own_temperature_note(self.overall.own_temperature)
         for (label, _), row in self.totals.items():
             if row.mishaps:
                 causes = ", ".join(f"{times} to {cause}" for cause, times in row.mishaps.items())

@@ -34,6 +34,7 @@ def merge(old: Manifest, new: Manifest) -> Manifest:
         "agents": old.agents | new.agents,
         "games": old.games | new.games,
         "prompts": old.prompts | new.prompts,
+        "precisions": old.precisions | new.precisions,
         "prices": old.prices | new.prices,
         "seeds": list(dict.fromkeys(old.seeds + new.seeds)),
         "max_steps": list(dict.fromkeys(old.max_steps + new.max_steps)),
@@ -51,7 +52,8 @@ def shared_episodes(old: Manifest, new: Manifest) -> int:
 def _differences(old: Manifest, new: Manifest) -> Iterator[str]:
     yield from _changed("", _protocol(old), _protocol(new))
     if old.model and new.model:
-        yield from _changed("", _models(old), _models(new))
+        resolved = bool(old.precisions)  # Not in every folder; then the option must do.
+        yield from _changed("", _models(old, resolved), _models(new, resolved))
     if not _nested(old.max_steps, new.max_steps):
         yield f"the step budget max_steps was {old.max_steps}, now {new.max_steps}"
     if not _nested(old.games, new.games):
@@ -81,9 +83,13 @@ def _protocol(manifest: Manifest) -> dict[str, Any]:
     return {"env": manifest.env, "hide_commands": manifest.hide_commands} | options
 
 
-def _models(manifest: Manifest) -> dict[str, Any]:
+def _models(manifest: Manifest, resolved: bool) -> dict[str, Any]:
+    """With `resolved`, what a precision came to counts in place of how it was asked for."""
     roles = {f"the {role}'s model": name for role, name in manifest.role_models.items()}
     options = {f"model option {name}": value for name, value in manifest.model_options.items()}
+    if resolved:
+        options = {name: options[name] for name in options if not name.endswith("precision")}
+        options |= {f"the {role} precision": it for role, it in manifest.precisions.items()}
     return {"model": manifest.model} | roles | options
 
 

@@ -1,10 +1,11 @@
-"""Totals of episodes, and the words for a run and its figures."""
+"""Totals of episodes, and the words for a run."""
 
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
 from reflexgrad_benchmarks.records import Episode, Manifest
+from reflexgrad_benchmarks.text import count
 
 ORDINARY_CAUSES = frozenset({None, "step limit", "game lost", "gave up", "call cap"})
 
@@ -22,6 +23,7 @@ class Totals:
     cost: float | None = 0.0
     calls_by_role: Counter[str] = field(default_factory=Counter)
     privileged: bool = False
+    own_temperature: int = 0
     mishaps: Counter[str] = field(default_factory=Counter)
     """Losses to something other than the game, by cause."""
     last_mishap: str | None = None
@@ -38,6 +40,7 @@ class Totals:
         self.steps += episode.steps
         self.calls += episode.calls
         self.privileged |= episode.privileged
+        self.own_temperature += episode.own_temperature
         for role, usage in episode.usage.items():
             self.calls_by_role[role] += usage.calls
             self.tokens = _sum(self.tokens, usage.input_tokens, usage.output_tokens)
@@ -66,18 +69,11 @@ def describe(manifest: Manifest) -> str:
     return " | ".join(parts)
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def amount(value: float | None) -> str:
-    return "unknown" if value is None else f"{value:,.0f}"
-
-
-def dollars(cost: float | None) -> str:
-    if cost is None:
-        return "unknown"
-    return f"${cost:,.4f}" if 0 < cost < 1 else f"${cost:,.2f}"
+def own_temperature_note(episodes: int) -> str:
+    return (
+        f"In {count(episodes, 'episode')} the server rejected the temperature and used its own, "
+        "so decoding was not as set."
+    )
 
 
 def _sum(*parts: Any) -> Any:

@@ -19,7 +19,7 @@ from reflexgrad_benchmarks.episode import Env, play_episode
 from reflexgrad_benchmarks.records import Episode
 from reflexgrad_benchmarks.run.folder import Key
 from reflexgrad_benchmarks.run.ledger import Ledger
-from reflexgrad_benchmarks.run.lineup import options_of
+from reflexgrad_benchmarks.run.lineup import options_of, precision_of
 from reflexgrad_benchmarks.run.plan import Plan, open_env
 from reflexgrad_benchmarks.run.writer import pack
 from reflexgrad_gym.adapter import ContractError
@@ -134,7 +134,8 @@ class _Paid(_Relay):
     """Beneath the cache: books each call that really reaches the model."""
 
     def __init__(self, model: Model, ledger: Ledger) -> None:
-        super().__init__(model, f"{model.name} {options_of(model)}")  # It is in the cache's key.
+        # The name is in the cache's key.
+        super().__init__(model, f"{model.name} {options_of(model)}{precision_of(model)}")
         self._ledger = ledger
 
     def relay(self, request: Request, call: Callable[[Request], Reply]) -> Reply:

@@ -11,9 +11,11 @@ import pytest
 from reflexgrad_agents import ScriptedModel
 from reflexgrad_agents.baselines import ZeroShot
 from reflexgrad_agents.models import Reply, Request
+from reflexgrad_agents.models.loopback import LoopbackServer, failure
 from reflexgrad_agents.reflexgrad import ReflexGrad
 from reflexgrad_agents.registry import AGENT_NAMES
 from reflexgrad_benchmarks import Experiment, Run, RunFailed, evaluate
+from reflexgrad_benchmarks.report import build_report
 from reflexgrad_benchmarks.run.execute import execute
 from reflexgrad_benchmarks.run.plan import make_plan
 from reflexgrad_benchmarks.tools.drills import contents
@@ -276,6 +278,18 @@ def test_the_table_names_the_protocol_and_marks_privilege_and_crashes(tmp_path):
     for words in ("generated games", "3 steps", "commands hidden", "hosted", "oracle *"):
         assert words in text
     assert "Clumsy lost 1 to agent crash. KeyError: 'oops'" in text
+
+
+@pytest.mark.parametrize("rejected", [True, False])
+def test_a_server_that_uses_its_own_temperature_is_told_of(tmp_path, rejected):
+    def reply(body):
+        refuses = rejected and "temperature" in body
+        return failure(400, "Unsupported parameter: temperature") if refuses else "look"
+
+    with LoopbackServer(reply) as server:
+        results = small_run(tmp_path, model="openai/any", base_url=server.url)
+    for text in (str(results), str(build_report(tmp_path).notices)):
+        assert ("In 4 episodes the server rejected the temperature" in text) == rejected
 
 
 def test_an_env_without_text_is_not_blamed_on_the_agent(tmp_path):

@@ -10,7 +10,10 @@ import pytest
 import reflexgrad_prompts
 from reflexgrad_agents.baselines import ZeroShot
 from reflexgrad_agents.models.protocol import ModelRefused, ModelUnavailable
-from reflexgrad_benchmarks import Run, RunFailed
+from reflexgrad_benchmarks import Experiment, Run, RunFailed
+from reflexgrad_benchmarks.records import Manifest
+from reflexgrad_benchmarks.run.plan import check_machine, make_plan
+from reflexgrad_benchmarks.run.resume import differences
 from reflexgrad_benchmarks.tools.drills import contents
 from support.doors import Doors, StringDoors
 from support.harness import Hosted, small_run
@@ -34,6 +37,12 @@ def failing(error, when):
             raise error
 
     return Hosted(before=before)
+
+
+def computing_in(precision, **options):
+    model = Hosted(**options)
+    model.precision = precision
+    return model
 
 
 @pytest.fixture
@@ -92,6 +101,41 @@ def test_a_change_is_refused_by_name(tmp_path, change, named):
     with pytest.raises(ValueError, match=re.escape(named)):
         small_run(tmp_path, **change)
     assert (tmp_path / "run.json").read_bytes() == before
+
+
+def test_another_precision_is_refused_once_one_is_recorded(tmp_path):
+    small_run(tmp_path)
+    assert small_run(tmp_path, model=computing_in("int8"), seeds=[0, 1]).complete
+    small_run(tmp_path, "random")
+    with pytest.raises(ValueError, match="main precision was 'int8', now 'bfloat16'"):
+        small_run(tmp_path, model=computing_in("bfloat16"))
+
+
+def test_spelling_out_the_precision_that_auto_came_to_is_no_difference():
+    def local(asked, found):
+        fields = {"model_options": {"precision": asked}, "precisions": found}
+        return Manifest(env="", model="m", agents={}, seeds=[], max_steps=[], games={}, **fields)
+
+    spelt_out = local("float32", {"main": "float32"})
+    assert not differences(local("auto", {"main": "float32"}), spelt_out)
+    assert differences(local("auto", {}), spelt_out)
+
+
+def test_an_unfinished_episode_replays_nothing_from_another_precision(tmp_path):
+    stopping = failing(ModelRefused("stop"), lambda request: request.number == 3)
+    with pytest.raises(RunFailed):
+        small_run(tmp_path, model=computing_in("int8", before=stopping.before), limit=1)
+    other = computing_in("bfloat16")
+    assert small_run(tmp_path, model=other, limit=1).overall.calls == len(other.requests)
+
+
+def test_a_cluster_node_with_another_precision_may_not_play():
+    model = computing_in("int8")
+    plan = make_plan(Experiment(model=model, limit=1))
+    check_machine(plan)
+    model.precision = "bfloat16"
+    with pytest.raises(ValueError, match=r"bfloat16.*int8"):
+        check_machine(plan)
 
 
 def test_what_changes_no_result_is_no_difference(tmp_path):

@@ -54,17 +54,24 @@ def test_other_setups_are_neither_pooled_nor_compared(tmp_path, change, named):
         ({"entries": {"react": AgentEntry(name="react", code="edited")}}, "code"),
         ({"prompts": {"actor": "edited"}}, "prompt actor"),
         ({"base_url": "http://127.0.0.1:1/v1"}, "server"),
+        ({"precisions": {"main": "bfloat16"}}, "main precision"),
         ({"seeds": [0]}, "results on the same task and seed"),
     ],
 )
 def test_namesakes_that_differ_are_compared_and_not_pooled(tmp_path, change, named):
-    fields = {"prompts": {"actor": "original"}, "seeds": [1]}
+    fields = {"prompts": {"actor": "original"}, "precisions": {"main": "int8"}, "seeds": [1]}
     one = write_run(tmp_path / "old", {"react": first(9)}, **fields | {"seeds": [0]})
     other = write_run(tmp_path / "new", {"react": first(1)}, **fields | change)
     report = build_report([one, other], focus="react (old)")
     assert column(report, "success", "Agent") == ["react (old)", "react (new)"]
     assert column(report, "comparisons", "Difference") == ["+80.0"]
     assert named in said(report)
+
+
+def test_a_run_that_recorded_no_precision_pools_with_one_that_did(tmp_path):
+    one = write_run(tmp_path / "old", {"react": first(2)})
+    other = write_run(tmp_path / "new", {"react": first(4)}, seeds=[1], precisions={"main": "int8"})
+    assert column(build_report([one, other]), "success", "Episodes") == ["20"]
 
 
 def test_an_episode_given_twice_counts_once(tmp_path):

@@ -1,6 +1,5 @@
 """From run folders to arms: what is pooled, what is kept apart, and what the reader is told."""
 
-import gc
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations, product
@@ -21,7 +20,7 @@ def gather(runs: Sequence[Run]) -> tuple[list[Arm], list[str]]:
     read = 0
     # Runs without a model come last, so that they find a setup to join.
     for run in sorted(runs, key=lambda run: run.manifest.model is None):
-        episodes = _read(run)
+        episodes = list(run.episodes())
         read += len(episodes)
         notices += _progress(run, episodes)
         for arm in _arms_of(run, episodes, setups):
@@ -42,17 +41,6 @@ def gather(runs: Sequence[Run]) -> tuple[list[Arm], list[str]]:
     notices += _differences(runs, setups, arms)
     notices += _own_temperatures(arms)
     return arms, list(dict.fromkeys(notices))
-
-
-def _read(run: Run) -> list[Episode]:
-    # Records hold no cycles, and looking for some takes several times as long as reading them.
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        return list(run.episodes())
-    finally:
-        if collecting:
-            gc.enable()
 
 
 def _arms_of(run: Run, episodes: Sequence[Episode], setups: list[Setup]) -> list[Arm]:

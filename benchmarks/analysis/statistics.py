@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
+from importlib import import_module
+from itertools import accumulate
 from math import sqrt
-from statistics import fmean, median_high, stdev, variance
+from statistics import NormalDist, fmean, median_high, stdev, variance
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,7 +62,7 @@ def success_rate(wins: Wins) -> Estimate:
     """
     rates = [fmean(seeds.values()) for seeds in wins.values()]
     rate, size = fmean(rates), float(len(rates))
-    z = float(_stats().norm.isf(ALPHA / 2))
+    z = NormalDist().inv_cdf(1 - ALPHA / 2)
     if len(rates) > 1 and 0 < rate < 1:
         episodes, spread = sum(map(len, wins.values())), variance(rates) / size
         effective = min(episodes, rate * (1 - rate) / spread) if spread else episodes
@@ -75,7 +77,7 @@ def welch(first: Sample | None, second: Sample | None) -> Welch | None:
     """Welch's test over seeds; None unless the results of both vary with the seed."""
     if not (first and second and first.deviation and second.deviation):
         return None
-    result = _stats().ttest_ind_from_stats(*first, *second, equal_var=False)
+    result = _scipy("stats").ttest_ind_from_stats(*first, *second, equal_var=False)
     return Welch(float(result.statistic), float(result.pvalue))
 
 
@@ -111,7 +113,7 @@ def sign_flip_p(differences: Sequence[int]) -> float:
     chances = np.ones(1)  # Of each sum of the differences that come out positive.
     for size, count in Counter(abs(d) for d in differences if d).items():
         step = np.zeros(size * count + 1)
-        step[::size] = _stats().binom.pmf(np.arange(count + 1), count, 0.5)
+        step[::size] = _coin_chances(count)
         chances = np.convolve(chances, step)
     gained = sum(d for d in differences if d > 0)
     smaller = min(gained, len(chances) - 1 - gained)
@@ -148,13 +150,17 @@ def _mean_difference(differences: list[float], bound: int) -> Estimate:
 
 
 def _critical_t(size: int) -> float:
-    return float(_stats().t.isf(ALPHA / 2, size - 1))
+    return float(_scipy("special").stdtrit(size - 1, 1 - ALPHA / 2))
+
+
+def _coin_chances(tosses: int) -> list[float]:
+    """Of each number of heads. In whole numbers, so that a p such as 1/16 is exact."""
+    ways = accumulate(range(tosses), lambda n, k: n * (tosses - k) // (k + 1), initial=1)
+    return [number / (1 << tosses) for number in ways]
 
 
 @cache
-def _stats() -> Any:
-    """SciPy takes a second to load, so importing this module does not."""
+def _scipy(part: str) -> Any:
+    """On demand: `stats` takes longer to load than a small report takes to build."""
     require("report", "scipy")
-    from scipy import stats
-
-    return stats
+    return import_module(f"scipy.{part}")

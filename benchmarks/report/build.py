@@ -11,6 +11,7 @@ from reflexgrad_benchmarks.analysis.gather import gather
 from reflexgrad_benchmarks.analysis.published import published_table
 from reflexgrad_benchmarks.analysis.study import Study
 from reflexgrad_benchmarks.analysis.table import Table
+from reflexgrad_benchmarks.garbage import rare_collections
 from reflexgrad_benchmarks.run import Run
 
 Folder = str | PathLike[str]
@@ -28,6 +29,7 @@ class Report:
     contrasts: list[comparisons.Contrast]
 
 
+@rare_collections()
 def build_report(
     folders: Folder | Iterable[Folder], *, focus: str | None = None, tables: Sequence[str] = ()
 ) -> Report:

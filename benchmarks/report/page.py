@@ -17,6 +17,7 @@ from reflexgrad_benchmarks.analysis.failures import causes
 from reflexgrad_benchmarks.analysis.published import published_success
 from reflexgrad_benchmarks.analysis.study import Study
 from reflexgrad_benchmarks.analysis.table import MARKS, Plot
+from reflexgrad_benchmarks.garbage import rare_collections
 from reflexgrad_benchmarks.report.build import Report
 from reflexgrad_benchmarks.report.text import csv_table, latex_table, markdown_table
 from reflexgrad_benchmarks.report.viewer import pack
@@ -33,6 +34,7 @@ _CAUSE_COLOURS = {
 _MORE_COLOURS = ("#4a90c2", "#8c5a3c", "#d86fb0", "#55606e", "#b5b541", "#3aaed8", "#7a2e3b")
 
 
+@rare_collections()
 def to_html(report: Report, trace_mb: float = TRACE_MB) -> str:
     """The page holds every episode, and up to `trace_mb` megabytes of prompts and policies."""
     require("report", "matplotlib")

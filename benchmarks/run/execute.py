@@ -13,12 +13,13 @@ from typing import Any
 
 import gymnasium as gym
 
+from reflexgrad_benchmarks.garbage import rare_collections
 from reflexgrad_benchmarks.records import Manifest
 from reflexgrad_benchmarks.run.display import live_progress
 from reflexgrad_benchmarks.run.experiment import Experiment
 from reflexgrad_benchmarks.run.folder import Key, Run, planned_keys
 from reflexgrad_benchmarks.run.ledger import Ledger
-from reflexgrad_benchmarks.run.plan import Plan, make_plan
+from reflexgrad_benchmarks.run.plan import HOSTED_CONCURRENCY, Plan, make_plan
 from reflexgrad_benchmarks.run.prices import prices_of
 from reflexgrad_benchmarks.run.results import Results
 from reflexgrad_benchmarks.run.resume import shared_episodes
@@ -140,7 +141,9 @@ def _play(
                 show(results.overall.episodes, _figures(results, stopping=bool(schedule.halted)))
 
         schedule = Schedule(plan, play, ledger, writer, results)
-        schedule.run(keys, plan.concurrency(processes), tick)
+        if (slots := plan.concurrency(processes)) > HOSTED_CONCURRENCY:
+            stack.enter_context(rare_collections())  # Not always: a cycle may hold large tensors.
+        schedule.run(keys, slots, tick)
         results.spent = ledger.spent()
     results.interrupted = schedule.interrupted_at is not None
     if schedule.halted:

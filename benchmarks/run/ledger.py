@@ -66,7 +66,8 @@ class Ledger:
             if reason := self._stopped or self._cap_reached():
                 return reason
             self._book.calls += 1
-            self._save()
+            if self._caps.calls:  # That cap is exact even after a kill. Else the next save will do.
+                self._save()
             return None
 
     def refund(self) -> None:

@@ -16,6 +16,7 @@ from typing import Any, cast
 import reflexgrad_prompts
 from reflexgrad_benchmarks.envs import make_env
 from reflexgrad_benchmarks.episode import Env
+from reflexgrad_benchmarks.garbage import rare_collections
 from reflexgrad_benchmarks.records import Manifest
 from reflexgrad_benchmarks.run.entrants import Entrant, bound_arguments, enter_agents
 from reflexgrad_benchmarks.run.experiment import Experiment, name_of, to_json
@@ -53,6 +54,7 @@ class Plan:
         return min(wanted, self.most_envs or wanted)
 
 
+@rare_collections()  # It imports the env's and the model's libraries.
 def make_plan(experiment: Experiment) -> Plan:
     """Raises `ValueError` for whatever would fail later, so that no call is paid for in vain."""
     if data_dir := experiment.env_options.get("data_dir"):  # Workers may start somewhere else.

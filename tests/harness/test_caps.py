@@ -1,8 +1,11 @@
 """Caps on a run's calls, tokens and money, and where prices come from."""
 
+from contextlib import closing
+
 import pytest
 
-from reflexgrad_benchmarks.run.experiment import Price
+from reflexgrad_benchmarks.run.experiment import Caps, Price
+from reflexgrad_benchmarks.run.ledger import Ledger
 from reflexgrad_benchmarks.run.prices import look_up_price
 from reflexgrad_benchmarks.tools.drills import contents
 from support.harness import Hosted, small_run
@@ -57,3 +60,10 @@ def test_a_list_price_is_known_only_at_its_provider():
     assert look_up_price("openai/gpt-5", None) == Price(input=1.25, output=10, cached=0.125)
     assert look_up_price("openai/gpt-5", "http://127.0.0.1:8000/v1") is None
     assert look_up_price("openai/nothing-of-the-kind", None) is None
+
+
+def test_a_call_in_flight_at_a_kill_counts_against_the_cap_on_calls(tmp_path):
+    with closing(Ledger(tmp_path, Caps(calls=1), {})) as killed:
+        assert killed.admit() is None
+        with closing(Ledger(tmp_path, Caps(calls=1), {})) as resumed:
+            assert resumed.admit() == "the cap of 1 calls is reached"

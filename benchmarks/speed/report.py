@@ -20,9 +20,11 @@ from scipy import stats
 from reflexgrad_agents import ReflexGrad, ScriptedModel
 from reflexgrad_agents.models import Metered, Request
 from reflexgrad_benchmarks.analysis.statistics import sign_flip_p
+from reflexgrad_benchmarks.analysis.table import Row, Table
 from reflexgrad_benchmarks.envs import make_env
 from reflexgrad_benchmarks.episode import play_episode
 from reflexgrad_benchmarks.records import AgentEntry, Episode, Manifest
+from reflexgrad_benchmarks.report.text import markdown_table
 from reflexgrad_benchmarks.run.writer import Writer, pack
 
 TASKS, AGENTS, STEPS = 134, 10, 15
@@ -87,36 +89,44 @@ def seconds_to_open(page_file: Path) -> str:
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium, args=BROWSER_FLAGS).new_page()
         took = seconds(lambda: (page.goto(page_file.as_uri()), page.wait_for_selector(".episode")))
-    return f"{took:.2f} s"
+    return f"{took:.1f} s"
 
 
-def time_report(folder: Path) -> str:
+def time_report(folder: Path) -> Row:
     command = [sys.executable, "-m", "reflexgrad_benchmarks", "report", str(folder)]
     building = seconds(lambda: subprocess.run(command, check=True, capture_output=True))
     page = folder / "report.html"
     megabytes = page.stat().st_size / 1e6
-    return f"{building:.2f} s | {megabytes:.0f} MB | {seconds_to_open(page)}"
+    return {
+        "reflexgrad report": f"{building:.1f} s",
+        "Page": f"{megabytes:.0f} MB",
+        "Opens in Chromium": seconds_to_open(page),
+    }
 
 
-def time_test(tasks: int) -> str:
+def time_test(tasks: int) -> Row:
     differences = np.random.default_rng(0).integers(-10, 11, tasks)
     ours = seconds(lambda: sign_flip_p(differences.tolist()))
     peer = seconds(
         lambda: stats.permutation_test([differences], np.sum, permutation_type="samples")
     )
-    return f"{1000 * ours:.1f} ms | {1000 * peer:.0f} ms | {peer / ours:.0f}x"
+    return {
+        "Tasks": f"{tasks:,}",
+        "Our exact paired test": f"{1000 * ours:.1f} ms",
+        "scipy.stats.permutation_test, 9,999 resamples": f"{1000 * peer:,.0f} ms",
+        "Ratio": f"{peer / ours:,.0f}x",
+    }
 
 
 def main() -> None:
     samples = play_samples()
-    print("episodes | reflexgrad report | page | opens in")
+    reports: list[Row] = []
     for seeds in (1, 10):
         with tempfile.TemporaryDirectory() as folder:
             write_run(Path(folder), samples, seeds)
-            print(f"{TASKS * AGENTS * seeds:,} | {time_report(Path(folder))}")
-    print("\ntasks | our exact paired test | SciPy's, 9,999 resamples | ratio")
-    for tasks in (TASKS, 10 * TASKS):
-        print(f"{tasks:,} | {time_test(tasks)}")
+            reports.append({"Episodes": f"{TASKS * AGENTS * seeds:,}", **time_report(Path(folder))})
+    for rows in (reports, [time_test(TASKS), time_test(10 * TASKS)]):
+        print(markdown_table(Table("", "", rows)), end="\n\n")
 
 
 if __name__ == "__main__":

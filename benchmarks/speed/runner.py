@@ -1,7 +1,7 @@
 """The runner against a loopback server: `python -m reflexgrad_benchmarks.speed.runner [PART...]`.
 
-The parts are `rate`, `scale`, `faults` and `ray`. `rate` includes Inspect if its command is on the
-PATH. Memory is read from Linux's /proc.
+The parts are `rate`, `scale` and `faults`, and each prints its table of docs/experiments.md. `rate`
+includes Inspect if its command is on the PATH. Memory is read from Linux's /proc.
 """
 
 import os
@@ -13,19 +13,18 @@ import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
-from rich.console import Console
-
 from reflexgrad_agents.models.loopback import Answer, LoopbackServer, completion
+from reflexgrad_benchmarks.analysis.table import Row, Table
+from reflexgrad_benchmarks.report.text import markdown_table
 from reflexgrad_benchmarks.run import Run
-from reflexgrad_benchmarks.run.display import table
 from reflexgrad_benchmarks.tools import drills
 from reflexgrad_benchmarks.tools.drills import contents, finish, serve, start_run
-
-Rows = Iterator[dict[str, str]]
+from reflexgrad_gym.typos import check_names
 
 LATENCY = 0.5
 STEPS = 15
@@ -58,29 +57,33 @@ def episodes():
 """
 
 
-def rate(folder: Path) -> Rows:
+def rate(folder: Path) -> Iterator[Row]:
     """Calls a second, from the first request to the last answer. Only ours also plays games."""
-    runners = {"reflexgrad run": _ours, "threads on one SDK client": _bare_threads}
+    runners = {"reflexgrad run": _ours, "Bare threads on the openai SDK": _bare_threads}
     if shutil.which("inspect"):
         runners["Inspect"] = _inspect
-    for slots, rounds in ((64, 2), (640, 1)):
+    for slots in (64, 640):
+        rates = {}
         for name, runner in runners.items():
             with _Timed() as server:
-                runner(server, folder / f"{name}-{slots}", slots, rounds * slots)
-            yield {
-                "runner": name,
-                "in flight": str(slots),
-                "calls": f"{server.answered:,}",
-                "calls/s": f"{server.rate:.0f}",
-                "of the ideal": f"{server.rate * LATENCY / slots:.0%}",
-            }
+                runner(server, folder / f"{name}-{slots}", slots)
+            if server.answered != slots * STEPS:
+                raise RuntimeError(f"{name} made {server.answered} calls, not {slots * STEPS}.")
+            rates[name] = server.rate
+        ours, *peers = rates.values()
+        yield {
+            "Episodes in flight": slots,
+            "Ideal calls/s": f"{slots / LATENCY:,.0f}",
+            **{name: f"{calls:,.0f}" for name, calls in rates.items()},
+            "Ratio to the faster peer": f"{ours / max(peers):.1f}x",
+        }
 
 
-def scale(folder: Path) -> Rows:
-    """Resuming is timed from the command's start to its first request."""
+def scale(folder: Path) -> Iterator[Row]:
+    """Resuming is timed from the command's start to its first answered call."""
     for seeds in (20, 200):
         out = folder / str(seeds)
-        flags = [*GAMES, "--agent=zero-shot", "--limit=67", "--max-steps=5"]
+        flags = [*GAMES, "--agent=zero-shot", "--limit=67", "--max-steps=2"]
         with serve() as server:
             peak = _peak_memory(start_run(server, out, [*flags, *_seeds(seeds)]))
             episodes = Run(out).counts().finished
@@ -91,30 +94,45 @@ def scale(folder: Path) -> Rows:
             delay = time.perf_counter() - started
             finish(resumed)
         yield {
-            "episodes": f"{episodes:,}",
-            "peak memory": f"{peak / 2**20:.0f} MiB",
-            "on disk": f"{size / 2**20:.0f} MiB",
-            "resuming": f"{delay:.1f} s",
+            "Episodes": f"{episodes:,}",
+            "Peak memory": f"{peak / 2**20:.0f} MiB",
+            "On disk": f"{size / 2**20:.0f} MiB",
+            "Resuming": f"{delay:.1f} s",
         }
 
 
-def faults(folder: Path) -> Rows:
-    with serve(**FAULTY) as server:
-        kills = drills.run_with_kills(server, folder / "faulty", DRILL, most=500)
-    yield _compared(folder, server, kills)
+def faults(folder: Path) -> Iterator[Row]:
+    with serve() as server:
+        finish(start_run(server, folder / "clean", DRILL))
+    clean, clean_calls = contents(folder / "clean"), server.answered
 
+    def row(blows: str, out: Path, calls: int) -> Row:
+        survived = contents(out)
+        same = sum(survived.get(key) == clean[key] for key in clean)
+        return {
+            "Also": blows,
+            "Records and traces equal to the clean run's": f"{same} of {len(clean)}",
+            "Calls answered": f"{calls:,}",
+            "In the clean run": f"{clean_calls:,}",
+        }
 
-def ray(folder: Path) -> Rows:
     with serve(**FAULTY) as server:
-        kills = drills.run_on_failing_cluster(server, folder / "faulty", DRILL, slots=32, gap=800)
-    yield _compared(folder, server, kills)
+        kills = drills.run_with_kills(server, folder / "killed", DRILL, most=500)
+    yield row(f"kill -9 at {kills} random moments", folder / "killed", server.answered)
+    if find_spec("ray"):
+        with serve(**FAULTY) as server:
+            kills = drills.run_on_failing_cluster(server, folder / "ray", DRILL, slots=32, gap=800)
+        blows = f"Two Ray nodes; {kills} kills: a worker, then its node"
+        yield row(blows, folder / "ray", server.answered)
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (rate, scale, faults, ray)}
-    for name in [word for word in sys.argv[1:] if word in parts] or parts:
+    parts = {part.__name__: part for part in (rate, scale, faults)}
+    check_names(sys.argv[1:], parts, "part")
+    for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as folder:
-            Console().print(name, table(list(parts[name](Path(folder)))), "")
+            rows = list(parts[name](Path(folder)))
+        print(markdown_table(Table(name, name, rows)), end="\n\n", flush=True)
 
 
 class _Timed(LoopbackServer):
@@ -133,18 +151,18 @@ class _Timed(LoopbackServer):
         return completion("look", model=body["model"], usage=usage)
 
 
-def _ours(server: LoopbackServer, out: Path, slots: int, episodes: int) -> None:
+def _ours(server: LoopbackServer, out: Path, slots: int) -> None:
     flags = [*GAMES, "--agent=zero-shot", "--limit=32", f"--max-steps={STEPS}"]
-    finish(start_run(server, out, [*flags, f"--concurrency={slots}", *_seeds(episodes // 32)]))
+    finish(start_run(server, out, [*flags, f"--concurrency={slots}", *_seeds(slots // 32)]))
 
 
-def _bare_threads(server: LoopbackServer, out: Path, slots: int, episodes: int) -> None:
-    process = get_context("spawn").Process(target=_call_sdk, args=(server.url, slots, episodes))
+def _bare_threads(server: LoopbackServer, out: Path, slots: int) -> None:
+    process = get_context("spawn").Process(target=_call_sdk, args=(server.url, slots))
     process.start()
     process.join()
 
 
-def _call_sdk(url: str, slots: int, episodes: int) -> None:
+def _call_sdk(url: str, slots: int) -> None:
     import openai
 
     create = openai.OpenAI(base_url=url, api_key="none").chat.completions.create
@@ -154,31 +172,15 @@ def _call_sdk(url: str, slots: int, episodes: int) -> None:
             create(model="mock", messages=[{"role": "user", "content": PROMPT}])
 
     with ThreadPoolExecutor(slots) as pool:
-        list(pool.map(episode, range(episodes)))
+        list(pool.map(episode, range(slots)))
 
 
-def _inspect(server: LoopbackServer, out: Path, slots: int, episodes: int) -> None:
+def _inspect(server: LoopbackServer, out: Path, slots: int) -> None:
     out.mkdir()
-    (out / "task.py").write_text(
-        _INSPECT_TASK.format(steps=STEPS, prompt=PROMPT, episodes=episodes)
-    )
+    (out / "task.py").write_text(_INSPECT_TASK.format(steps=STEPS, prompt=PROMPT, episodes=slots))
     model = ["--model=openai-api/mock/mock", f"--model-base-url={server.url}"]
     command = ["inspect", "eval", "task.py", *model, f"--max-connections={slots}", "--display=none"]
     subprocess.run(command, cwd=out, env=os.environ | {"MOCK_API_KEY": "none"}, check=True)
-
-
-def _compared(folder: Path, faulty: LoopbackServer, kills: int) -> dict[str, str]:
-    with serve() as server:
-        finish(start_run(server, folder / "clean", DRILL))
-    clean, survived = contents(folder / "clean"), contents(folder / "faulty")
-    return {
-        "episodes": str(len(survived)),
-        "same as clean": f"{sum(survived.get(key) == clean[key] for key in clean)}/{len(clean)}",
-        "kills": str(kills),
-        "requests hit by a fault": f"{faulty.injected.total():,}/{faulty.requests:,}",
-        "calls answered": f"{faulty.answered:,}",
-        "in the clean run": f"{server.answered:,}",
-    }
 
 
 def _peak_memory(process: drills.Process) -> int:

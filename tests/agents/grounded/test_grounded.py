@@ -14,7 +14,7 @@ from reflexgrad_agents import GroundedReflexGrad, ScriptedModel, load_model
 from reflexgrad_agents.models import Metered, Reply
 from reflexgrad_agents.models.loopback import LoopbackServer
 from reflexgrad_agents.reflexgrad.router import Mode, Router
-from reflexgrad_benchmarks import reword
+from reflexgrad_benchmarks.tools import reword
 from support.harbour import RIGHT_ANSWERS, harbour, sailor
 
 PLAIN = "get a keg onto the barge"

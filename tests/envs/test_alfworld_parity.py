@@ -1,4 +1,4 @@
-"""The fast engine against the stock one. `reflexgrad_benchmarks.parity` is the full comparison."""
+"""The fast engine against the stock one, on a sample. The `parity` tool compares every game."""
 
 import json
 from random import Random
@@ -6,7 +6,7 @@ from random import Random
 import pytest
 import typer
 
-from reflexgrad_benchmarks import parity
+from reflexgrad_benchmarks.tools import parity
 from reflexgrad_gym.alfworld import ALFWorldEnv
 from reflexgrad_gym.alfworld.engine import load_game
 from support.pddl_games import CELLAR, edited, random_game, write_split

@@ -1,6 +1,6 @@
 """Copies of ALFWorld games in other words, to show whether an agent leans on the stock ones.
 
-    python -m reflexgrad_benchmarks.reword DATA_DIR OUT_DIR --wording near
+    python -m reflexgrad_benchmarks.tools.reword DATA_DIR OUT_DIR --wording near
 
 Rules, rooms and names stay as they are. Verbs, feedback and task sentences change.
 """

@@ -1,6 +1,6 @@
 """Checks that the fast ALFWorld engine says exactly what the stock engine says.
 
-python -m reflexgrad_benchmarks.parity DATA_DIR... --generated --cache FOLDER
+python -m reflexgrad_benchmarks.tools.parity DATA_DIR... --generated --cache FOLDER
 """
 
 import json

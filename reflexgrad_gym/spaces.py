@@ -92,4 +92,4 @@ def _write(space: _TextSpace[Any], index: int, value: Any, shared_memory: Any) -
             f"An observation field of {len(data):,} bytes does not fit in the {SHARED_BYTES:,} of "
             "shared memory. Pass vector_kwargs={'shared_memory': False} to gym.make_vec."
         )
-    shared_memory[index][: len(data)] = data
+    shared_memory[index].raw = data  # Assigning to a slice would copy byte by byte.

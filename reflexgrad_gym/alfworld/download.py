@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from pathlib import Path
 
+# The one that alfworld 0.4.2's `alfworld-download` takes the games from.
 ARCHIVE_URL = "https://github.com/alfworld/alfworld/releases/download/0.4.0/json_2.1.2_tw-pddl.zip"
 GAME_IN_ARCHIVE = re.compile(r"(?:\w[^/]*/){3,}game\.tw-pddl")
 

@@ -13,6 +13,7 @@ from reflexgrad_gym.alfworld.engine.grammar import Each, Field, Grammar, Text
 from reflexgrad_gym.alfworld.splits import FolderSplit, GeneratedSplit
 from reflexgrad_gym.alfworld.stock import StockPlayer, require_stock_engine
 from reflexgrad_gym.contract import NO_EPISODE, Opening, Outcome, TextEnv
+from reflexgrad_gym.typos import check_names
 
 CATEGORIES = {
     "pick_and_place_simple": "pick",
@@ -42,8 +43,7 @@ class ALFWorldEnv(TextEnv):
         data_dir: str | os.PathLike[str] | None = None,
         engine: Literal["fast", "stock"] = "fast",
     ) -> None:
-        if engine not in ("fast", "stock"):
-            raise ValueError(f"Unknown engine {engine!r}; choose 'fast' or 'stock'.")
+        check_names([engine], ("fast", "stock"), "engine")
         if engine == "stock":
             require_stock_engine()
         self.split, self.engine, self.can_fork = split, engine, engine == "fast"

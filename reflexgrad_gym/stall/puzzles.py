@@ -4,6 +4,8 @@ from functools import cache
 from random import Random
 from typing import NamedTuple
 
+from reflexgrad_gym.typos import check_names
+
 
 class Trap(NamedTuple):
     """Commands that match `blocks` do nothing until `remedy` has been played."""
@@ -93,8 +95,7 @@ class Puzzle(NamedTuple):
 
 
 def task_ids(split: str) -> list[str]:
-    if split not in PRIZES:
-        raise ValueError(f"Stall has no split {split!r}; it has {' and '.join(map(repr, PRIZES))}.")
+    check_names([split], PRIZES, "Stall split")
     return [f"{split}-{kind}-{n:02}" for kind in TRAPS for n in range(TASKS_PER_TRAP)]
 
 

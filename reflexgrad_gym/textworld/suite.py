@@ -12,6 +12,8 @@ from tempfile import TemporaryDirectory
 from filelock import FileLock
 from platformdirs import user_cache_path
 
+from reflexgrad_gym.typos import check_names
+
 RECIPES = {
     "cooking": "tw-cooking --recipe 1 --take 1 --go 6 --open --cook --cut --split {split}",
     "custom_quest": "custom --world-size 5 --nb-objects 10 --quest-length 5",
@@ -21,8 +23,7 @@ SEEDS = {"test": range(1, 4), "train": range(101, 107)}
 
 
 def task_ids(split: str) -> list[str]:
-    if split not in SEEDS:
-        raise ValueError(f"TextWorld has no split {split!r}; it has 'test' and 'train'.")
+    check_names([split], SEEDS, "TextWorld split")
     return [f"{split}-{kind}-{seed}" for kind in RECIPES for seed in SEEDS[split]]
 
 

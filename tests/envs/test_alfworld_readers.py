@@ -11,27 +11,11 @@ from hypothesis import strategies as st
 from reflexgrad_gym.alfworld.engine import GameFileError, NoSolution, load_game, solve
 from support.pddl_games import CELLAR, edited, random_game
 
+pytestmark = pytest.mark.filterwarnings("error")
+
 EFFECT, TEST, REPLY = ":effect (lit ?l)", "(not (lit ?l))", "The {d.name} gives."
 TOKEN = r'"""|::|[\w?:-]+|\s+|.'
-STRAYS = [
-    "(",
-    ")",
-    "()",
-    "-",
-    "?",
-    "?z",
-    "=",
-    "not",
-    "when",
-    '"',
-    "#",
-    "{",
-    "]",
-    "|",
-    "\\",
-    "\0",
-    "é",
-]
+STRAYS = [*'()-?="#{]|\\\0é', "()", "?z", "not", "when"]
 MANY_LAMPS = ("Lamp_bar_b -", " ".join(["Lamp_bar_b", *(f"l{n}" for n in range(99)), "-"]))
 
 
@@ -99,6 +83,7 @@ BAD_FILES = {
     "no words for the action 'push'": edited(CELLAR, grammar=("action Push", "action Pull")),
     "no rule that applies for #gone#": edited(CELLAR, grammar=(REPLY, "#gone#")),
     "uses 'q' where it has no value": edited(CELLAR, grammar=(REPLY, "{q.name}")),
+    "a backslash may only": edited(CELLAR, grammar=(REPLY, r"{d.name + '\n\\\o'}")),
     "condition 'lit x' is damaged": edited(CELLAR, grammar=("lit(x:lamp)", "lit x")),
 }
 

@@ -130,7 +130,7 @@ def test_the_splits_have_the_same_traps_and_share_no_goal():
     goals = [{start(task)[1]["task"] for task in tasks} for tasks in (TASKS, TRAIN_TASKS)]
     assert goals[0].isdisjoint(goals[1])
     assert len(set(map(StallEnv().digest, TASKS))) == len(TASKS)
-    with pytest.raises(ValueError, match="no split 'valid'"):
+    with pytest.raises(ValueError, match="split 'valid'; known: test, train"):
         StallEnv("valid")
 
 

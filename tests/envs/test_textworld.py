@@ -233,7 +233,7 @@ def test_other_mistakes_in_the_arguments_are_named(kitchen, tmp_path):
         ({"games": kitchen.with_suffix(".json")}, "neither a .z8 file"),
         ({"games": []}, "empty"),
         ({"games": kitchen, "split": "train"}, "only one of"),
-        ({"split": "valid"}, "no split 'valid'"),
+        ({"split": "valid"}, "split 'valid'; known: test, train"),
     ]:
         with pytest.raises((ValueError, OSError), match=message):
             TextWorldEnv(**arguments)

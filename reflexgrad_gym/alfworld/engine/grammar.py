@@ -83,6 +83,7 @@ _PART = re.compile(
     )""",
     re.VERBOSE,
 )
+_ODD_ESCAPE = re.compile(r"""(?:[^\\]|\\[nt'"\\])*+\\""")
 _FACT = re.compile(r"\s*(!?)([\w/]+)\s*\(([^()]*)\)\s*")
 _PLACEHOLDER = re.compile(r"\s*+([\w']+)\s*+(?::\s*([\w/-]+))?\s*")
 
@@ -195,6 +196,8 @@ def _read_expression(source: str) -> Text:
     try:
         if len(source) > MAX_EXPRESSION:
             raise SyntaxError(f"it is longer than {MAX_EXPRESSION} characters")
+        if _ODD_ESCAPE.match(source):  # Python would print a warning of its own.
+            raise SyntaxError("a backslash may only stand before n, t, a quote or a backslash")
         text = convert(ast.parse(source.strip(), mode="eval").body)
     except (SyntaxError, ValueError) as error:
         raise GameFileError(

@@ -167,7 +167,7 @@ class Narrator:
             for _, terms in condition.facts:
                 ids = [row[placeholders.index(term)] for term in terms]
                 subtypes = [
-                    (n, types[id_]) for n, id_ in enumerate(ids) if types[id_] != terms[n][1]
+                    (n, types[id_]) for n, id_ in enumerate(ids) if types[id_] != terms[n].type
                 ]
                 yield len(subtypes), subtypes, ids
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from functools import lru_cache
 from random import Random
 
 from reflexgrad_gym.alfworld.generated import sources
@@ -20,6 +21,7 @@ def task_ids() -> list[str]:
     )
 
 
+@lru_cache(maxsize=256)
 def game_text(task_id: str) -> str:
     """The id is the seed: the same id always gives the same game."""
     task_type, rng = task_id.partition("-")[0], Random(task_id)

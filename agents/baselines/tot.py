@@ -6,7 +6,13 @@ from pydantic import Field
 
 from reflexgrad_agents.baselines.judging import read_values
 from reflexgrad_agents.baselines.react import ReAct, ReActSettings
-from reflexgrad_agents.replies import read_field, read_list, read_move, without_thinking
+from reflexgrad_agents.replies import (
+    read_field,
+    read_list,
+    read_move,
+    read_thought,
+    without_thinking,
+)
 from reflexgrad_agents.view import Move, View
 
 Plan = tuple[Move, ...]
@@ -69,16 +75,16 @@ class TreeOfThoughts(ReAct):
 
 def _read_proposals(reply: str, offered: tuple[str, ...]) -> list[Move]:
     """The distinct commands of a reply, labelled or listed, each with the thought before it."""
-    labelled, thought = [], ""
+    moves, thought = [], ""
     for line in _LABEL.sub(r"\n\1: ", without_thinking(reply)).splitlines():
-        move = read_move(line, offered)
-        thought = move.thought or thought
+        thought = read_thought(line) or thought
         if read_field(line, "command|action"):
-            labelled.append(Move(move.command, thought))
+            moves.append(Move(read_move(line, offered).command, thought))
             thought = ""
-    # Without a label, only the game's own list tells a command from prose.
-    listed = (read_move(item, offered) for item in read_list(reply))
+    if not moves:  # Without a label, only the game's own list tells a command from prose.
+        listed = (read_move(item, offered) for item in read_list(reply))
+        moves = [move for move in listed if move.command in offered or not offered]
     distinct: dict[str, Move] = {}
-    for move in labelled or [move for move in listed if move.command in offered or not offered]:
+    for move in moves:
         distinct.setdefault(move.command, move)
     return [move for move in distinct.values() if move.command]

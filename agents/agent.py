@@ -96,7 +96,9 @@ class Agent(ABC):
         """
         affordable = prompts[: self.calls_left] or prompts[:1]  # With none left, one raises.
         requests = [self._request(prompt, role, temperature) for prompt in affordable]
-        with ThreadPoolExecutor(max(len(requests), 1)) as pool:
+        if len(requests) < 2:
+            return [self.model.write(request).text for request in requests]
+        with ThreadPoolExecutor(len(requests)) as pool:
             calls = [pool.submit(self.model.write, request) for request in requests]
         return [call.result().text for call in calls]
 

@@ -1,5 +1,6 @@
 """What an agent has seen of one episode, kept to a size that fits in a prompt."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ MAX_HISTORY = 24_000
 OLD_TEXT = 400
 MAX_ECHOED_TASK = 2_000
 """The most of the opening text that is shown again as the task, where a game states none."""
+SLOT = re.compile(r"\{([^{}]*)\}")
+"""Where a name goes in one of `obs["templates"]`. The group is its label."""
 
 
 class Move(NamedTuple):

@@ -4,7 +4,7 @@ A template's body is the user message. It may also set `system`, and `form`: the
 reply that it asks for. Stable text goes first and changing text last, for prefix caches.
 """
 
-from collections.abc import Sequence
+from collections.abc import MutableMapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -41,9 +41,15 @@ def render(template: str, /, **values: Any) -> Prompt:
     return Prompt(str(page).strip(), system.strip(), tuple(form))
 
 
+class _Environment(jinja2.Environment):
+    def make_globals(self, d: MutableMapping[str, Any] | None) -> MutableMapping[str, Any]:
+        """A plain dict: to walk Jinja's own ChainMap takes a third of a render."""
+        return {**self.globals, **(d or {})}
+
+
 @cache
 def _templates() -> jinja2.Environment:
-    templates = jinja2.Environment(
+    templates = _Environment(
         loader=jinja2.FileSystemLoader(FOLDER),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

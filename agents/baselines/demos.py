@@ -11,12 +11,11 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict
 
-from reflexgrad_agents.view import View
+from reflexgrad_agents.view import SLOT, View
 from reflexgrad_prompts import FOLDER
 
 PHRASE = 3
 """The fewest words that make a phrase."""
-_SLOT = re.compile(r"\{[^{}]*\}")
 
 
 class _Data(BaseModel):
@@ -126,4 +125,4 @@ def _words(text: str) -> list[str]:
 
 @lru_cache(1024)
 def _pattern(form: str) -> str:
-    return _SLOT.sub("*", glob.escape(form))
+    return SLOT.sub("*", glob.escape(form))

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-_SLOT = re.compile(r"\{([^{}]*)\}")
+from reflexgrad_agents.view import SLOT
+
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 
 
@@ -29,7 +30,7 @@ class Grammar:
     def __init__(self, templates: Sequence[str]) -> None:
         labels: dict[tuple[str, ...], list[str]] = {}
         for template in templates:
-            pieces = _SLOT.split(template)
+            pieces = SLOT.split(template)
             form, slots = tuple(pieces[::2]), pieces[1::2]
             # Where two templates differ only in a label, a command cannot show which it fits.
             earlier = labels.get(form, slots)

@@ -125,12 +125,11 @@ class Pursuit:
 
     def _way_to(self, names: list[str]) -> Command | None:
         ledger = self._ledger
-        routes = list(ledger.routes())
         places = [ledger.where.get(name) for name in names]
-        for route in routes:
+        for route in ledger.routes():
             if route.place in places:
                 return route.first
-        for route in routes:
+        for route in ledger.routes():
             for command in route.place.commands:
                 untried = ledger.leads_to(route.place, command) is None
                 if untried and ledger.travels(command) and set(command.names) & set(names):

@@ -46,10 +46,9 @@ class Search:
     def next(self, thing: str | None) -> Command | None:
         """The next step in a search for `thing`, or None once nothing is left to search."""
         ledger = self._ledger
-        routes = list(ledger.routes())
         if covers := self.covers(ledger.here):
             return covers[0]
-        for route in routes:
+        for route in ledger.routes():
             if leads := self._leads(route.place):
                 return route.first or self._likeliest(leads, thing)
             if self.covers(route.place):

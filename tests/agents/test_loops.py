@@ -8,6 +8,7 @@ from reflexgrad_agents import ReAct, ReflexGrad, ScriptedModel, ZeroShot, play_v
 from reflexgrad_agents.baselines import Oracle
 from reflexgrad_agents.view import MAX_TEXT
 from reflexgrad_gym.spaces import AnyText
+from support.paths import prompts
 
 
 class Riddle(gym.Env):
@@ -22,10 +23,6 @@ class Riddle(gym.Env):
         return "Yes." if won else "Wrong word.", float(won), won, False, {"is_success": won}
 
 
-def actor_prompts(model):
-    return [request.prompt.user for request in model.requests if request.role == "actor"]
-
-
 @pytest.mark.parametrize("agent_class", [ReflexGrad, ZeroShot, ReAct])
 def test_bare_strings(agent_class):
     model = ScriptedModel("5", actor=["plugh", "xyzzy"])
@@ -34,13 +31,13 @@ def test_bare_strings(agent_class):
     obs, reward, *_ = env.step(agent.act(obs))
     obs, reward, *_ = env.step(agent.act(obs))
     assert reward == 1
-    assert "Task: Say the word." in actor_prompts(model)[-1]
-    assert "Command: plugh\nGame: Wrong word." in actor_prompts(model)[-1]
+    assert "Task: Say the word." in prompts(model, "actor")[-1]
+    assert "Command: plugh\nGame: Wrong word." in prompts(model, "actor")[-1]
 
     agent.reset(task="Another task.")
     agent.act("A new room.")
-    assert "Task: Another task." in actor_prompts(model)[-1]
-    assert "plugh" not in actor_prompts(model)[-1]
+    assert "Task: Another task." in prompts(model, "actor")[-1]
+    assert "plugh" not in prompts(model, "actor")[-1]
 
 
 def test_a_given_task_outlasts_a_first_observation_that_states_none():
@@ -49,7 +46,7 @@ def test_a_given_task_outlasts_a_first_observation_that_states_none():
     agent.reset(task="Get out.")
     for _ in range(2):
         agent.act({"text": "A cell.", "commands": None, "step": 0})
-    assert ["Task: Get out." in prompt for prompt in actor_prompts(model)] == [True, False]
+    assert ["Task: Get out." in prompt for prompt in prompts(model, "actor")] == [True, False]
 
 
 def test_a_long_observation_is_cut_visibly():
@@ -57,7 +54,7 @@ def test_a_long_observation_is_cut_visibly():
     agent = ZeroShot(model)
     agent.reset(task="Read.")
     agent.act("start " + "x" * 10 * MAX_TEXT + " finish")
-    [prompt] = actor_prompts(model)
+    [prompt] = prompts(model, "actor")
     assert len(prompt) < 1.1 * MAX_TEXT
     assert all(part in prompt for part in ("start", "characters left out", "finish"))
 
@@ -76,7 +73,7 @@ def test_a_vector_env_pays_for_no_final_observation(mode):
     assert [(r.env, r.success, r.steps) for r in results] == [(n, False, 4) for n in range(3)] * 2
     assert len({result.info["task_id"] for result in results}) > 1
     for model in models:
-        assert len(actor_prompts(model)) == 8
+        assert len(prompts(model, "actor")) == 8
         assert model.requests[0].role == model.requests[len(model.requests) // 2].role == "todo"
 
 
@@ -86,7 +83,7 @@ def test_sub_envs_end_at_their_own_pace():
     results = play_vector(envs, [ZeroShot(quick), ZeroShot(slow)], episodes=2)
     assert sorted(result[:3] for result in results) == [(0, True, 1)] * 2 + [(1, False, 3)] * 2
     assert (len(quick.requests), len(slow.requests)) == (2, 6)
-    assert actor_prompts(slow)[:3] == actor_prompts(slow)[3:]
+    assert prompts(slow, "actor")[:3] == prompts(slow, "actor")[3:]
 
 
 def test_privileged_agents_can_attach_to_sync_sub_envs():

@@ -10,6 +10,7 @@ from reflexgrad_agents import Mode, ReflexGrad, ScriptedModel
 from reflexgrad_agents.models.protocol import ModelUnavailable
 from reflexgrad_agents.reflexgrad.policy import BASE_TOKENS, MAX_TOKENS
 from reflexgrad_prompts.size import BYTES_PER_TOKEN, estimate_tokens
+from support.paths import prompts
 
 WORKED_SCORES = [6, 5, 2, 1, 1, 0, 2, 3, 6, 7, 2, 8, 5, 3, 4]
 
@@ -37,10 +38,6 @@ def play(agent, commands):
         agent.act(obs(step))
         modes.append(agent.mode)
     return "".join(mode[0] for mode in modes[1:])
-
-
-def prompts(model, role):
-    return [request.prompt.user for request in model.requests if request.role == role]
 
 
 def test_the_worked_trace_comes_out_step_for_step():

@@ -36,7 +36,7 @@ def milliseconds(call: Callable[[], object], in_flight: int) -> float:
 def main() -> None:
     import openai
 
-    table = Table("in flight", "ours, ms", "SDK, ms", "ratio")
+    table = Table("In flight", "SDK, ms", "Ours, ms", "Ratio")
     table.title = "CPU time of one call, at 0.5 s latency"
     turns: Any = messages(PROMPT)
     for in_flight in IN_FLIGHT:
@@ -47,7 +47,7 @@ def main() -> None:
             write = partial(load_model("openai/any", server.url).write, Request(PROMPT))
             create = partial(client.chat.completions.create, model="any", messages=turns)
             ours, theirs = milliseconds(write, in_flight), milliseconds(create, in_flight)
-        table.add_row(str(in_flight), f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}x")
+        table.add_row(str(in_flight), f"{theirs:.2f}", f"{ours:.2f}", f"{theirs / ours:.1f}x")
     Console().print(table)
 
 

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,6 +35,8 @@ class Game:
         try:
             data = json.loads(description.read_bytes())
             self.rules = Rules(data["KB"]["logic"], dict(data["infos"]))
+            # Play often comes back to a state: through a door and back, or in another episode.
+            self._offers = lru_cache(maxsize=64)(partial(_offers, self.rules))
             self.objective: str = data["objective"] or self.opening
             quests = tuple(map(_read_quest, data["quests"]))
             self.start = self._position(self._machine.start, _read_facts(data["world"]), quests)
@@ -79,9 +81,7 @@ class Game:
         return Planner(self.rules, self.start.facts)
 
     def _position(self, memory: Memory, facts: Facts, quests: Quests) -> Position:
-        actions = self.rules.actions(facts)
-        commands = tuple(sorted({action.command for action in actions}))
-        return Position(memory, facts, still_open(quests, facts), actions, commands)
+        return Position(memory, facts, still_open(quests, facts), *self._offers(facts))
 
     def _reason_to_take_back(self, command: str, reply: Reply, action: Action | None) -> str | None:
         """The parser knows more than the rules: `drop all`, or `enter door`, which they'd miss."""
@@ -104,6 +104,11 @@ def load(story: Path) -> Game:
 @lru_cache(maxsize=64)
 def _load(story: Path, *edits: int) -> Game:
     return Game(story)
+
+
+def _offers(rules: Rules, facts: Facts) -> tuple[list[Action], tuple[str, ...]]:
+    actions = rules.actions(facts)
+    return actions, tuple(sorted({action.command for action in actions}))
 
 
 def _action_taken(actions: list[Action], command: str, reply: Reply) -> Action | None:

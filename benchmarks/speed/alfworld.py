@@ -63,7 +63,7 @@ def crowded(content: bytes) -> bytes:
 def side_by_side(label: str, games: list[bytes], scratch: Path) -> Iterator[dict[str, str]]:
     """The first game only warms each engine up."""
     make = save(games, scratch, label)
-    walks = [walk(load_game(content, "walk").start, str(n)) for n, content in enumerate(games)]
+    walks = [list(until_won(content, str(n))) for n, content in enumerate(games)]
     means = []
     for engine in ("fast", "stock"):
         env = make(engine=engine)
@@ -73,6 +73,14 @@ def side_by_side(label: str, games: list[bytes], scratch: Path) -> Iterator[dict
     for what, fast, stock in zip(("Load and reset", "Step"), *means, strict=True):
         figures = {"fast": f"{fast * 1e6:,.0f}", "stock": f"{stock * 1e6:,.0f}"}
         yield {"Mean, µs": f"{what}, {label}", **figures, "Ratio": f"{stock / fast:,.0f}"}
+
+
+def until_won(content: bytes, seed: str) -> Iterator[str]:
+    state = load_game(content, "walk").start
+    for command in walk(state, seed):
+        if not state.won:
+            _, state = state.play(command)
+            yield command
 
 
 def play(env: Any, task: str, commands: list[str]) -> tuple[float, float]:

@@ -10,7 +10,7 @@ import pytest
 
 import reflexgrad_agents
 from reflexgrad_agents.models.loopback import LoopbackServer
-from reflexgrad_benchmarks.publish import with_current_tables
+from reflexgrad_benchmarks.tools.publish import with_current_tables
 from reflexgrad_benchmarks.run import lineup
 
 ROOT = Path(__file__).parents[1]

@@ -1,5 +1,7 @@
 """Servers that fail, and keys that must stay where they belong."""
 
+import gzip
+import json
 import threading
 import time
 import traceback
@@ -185,6 +187,23 @@ def test_a_redirect_to_another_server_is_followed_without_the_key(serve, monkeyp
     moved = Answer(b"", 307, {"Location": f"{other.url}/chat/completions"})
     assert serve(moved, api_key_env="MY_KEY")[0].write(ASK).text == "look"
     assert "authorization" not in other.log[0].headers
+
+
+def test_a_redirect_takes_the_sdks_variables_to_no_other_server(serve, monkeypatch):
+    _, other = serve("look")
+    hops = ["/v1/chat/completions", f"{other.url}/chat/completions"]
+    _, home = serve(*(Answer(b"", 307, {"Location": hop}) for hop in hops))
+    monkeypatch.setenv("OPENAI_BASE_URL", home.url)
+    for name in ("API_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", KEY)
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"Api-Key: {KEY}")
+    assert load_model("openai/any").write(ASK).text == "look"
+    assert [str(received).count(KEY) for received in home.log + other.log] == [4, 4, 0]
+
+
+def test_a_compressed_answer_is_read(serve):
+    body = gzip.compress(json.dumps(completion("look").body).encode())
+    assert serve(Answer(body, 200, {"Content-Encoding": "gzip"}))[0].write(ASK).text == "look"
 
 
 def test_the_proxy_variables_are_honoured(serve, monkeypatch):

@@ -25,6 +25,7 @@ LONGEST_WAIT = 600
 RETRIES_UNREACHED = 3
 """Where no connection has ever been made, the address is probably wrong."""
 _NO_CONNECTION = (httpx2.ConnectError, httpx2.ConnectTimeout, UnicodeError)
+_PUBLIC_HEADERS = {"accept", "content-length", "content-type", "host", "user-agent"}
 
 
 class Endpoint:
@@ -38,7 +39,11 @@ class Endpoint:
         self._reached = False
         self._url = httpx2.URL(f"{address.url}/chat/completions")
         self._timeouts = httpx2.Timeout(timeout, connect=min(timeout, 15)).as_dict()
-        self._new_client = partial(openai.DefaultHttpxClient, verify=httpx2.create_ssl_context())
+        self._new_client = partial(
+            openai.DefaultHttpxClient,
+            verify=httpx2.create_ssl_context(),
+            event_hooks={"request": [partial(_guard_redirect, self._url)]},
+        )
         # A client for each call in flight: a shared one scans all its connections on every call.
         self._idle = deque([self._new_client()])
         self._headers = _headers(self._idle[0], address)
@@ -110,6 +115,13 @@ def _headers(client: httpx2.Client, address: Address) -> httpx2.Headers:
         if isinstance(value, str) and not name.startswith("X-Stainless"):  # Its own statistics.
             headers[name] = value
     return headers
+
+
+def _guard_redirect(asked: httpx2.URL, request: httpx2.Request) -> None:
+    """httpx keeps `Authorization` from another server, but a key may be in a header of any name."""
+    if "authorization" not in request.headers and request.url.origin != asked.origin:
+        for name in request.headers.keys() - _PUBLIC_HEADERS:
+            del request.headers[name]
 
 
 def _close(clients: deque[httpx2.Client]) -> None:

@@ -10,8 +10,8 @@ import pytest
 
 import reflexgrad_agents
 from reflexgrad_agents.models.loopback import LoopbackServer
-from reflexgrad_benchmarks.tools.publish import with_current_tables
 from reflexgrad_benchmarks.run import lineup
+from reflexgrad_benchmarks.tools.publish import with_current_tables
 
 ROOT = Path(__file__).parents[1]
 README = ROOT / "README.md"

@@ -157,12 +157,12 @@ def test_stock_envs_one_after_another_share_one_engine(cellar, monkeypatch):
 
 
 def test_memory_stops_growing_once_the_cache_of_games_is_full(tmp_path):
-    games = {f"cellar/{n}": edited(CELLAR, grammar=("Get out", f"Go {n}")) for n in range(600)}
+    games = {f"cellar/{n}": edited(CELLAR, grammar=("Get out", f"Go {n}")) for n in range(1200)}
     env = ALFWorldEnv(**write_split(tmp_path, games))
     sizes = []
     tracemalloc.start()
     for _ in range(2):
-        for _ in games:
+        for _ in range(600):  # No game comes twice, so a cache without a bound would double.
             env.reset()
             env.step(WIN[0])
         gc.collect()

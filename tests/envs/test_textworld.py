@@ -107,10 +107,13 @@ def test_the_shortcuts_all_apply_and_change_no_word_and_no_byte_of_memory(env, k
 
 
 def test_the_solution_wins_after_a_detour(env):
+    solved = 0
     for seed in range(6):
         if not walk(env, seed)[-1][2]:
             assert wins(env)
             assert env.unwrapped.solution() == []
+            solved += 1
+    assert solved
 
 
 def test_a_loss_terminates_without_success_or_solution(env):

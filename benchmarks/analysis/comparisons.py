@@ -103,7 +103,8 @@ def synergy_table(study: Study) -> Table:
         "synergy",
         "Synergy",
         rows,
-        "The joint gain over zero-shot less the two single gains, in points, tested task by task.",
+        "The joint gain over zero-shot less the two single gains, in points, tested task by task. "
+        "Where the gains are negative, a positive synergy means only that losses do not add up.",
     )
 
 

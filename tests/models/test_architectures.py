@@ -165,3 +165,14 @@ def test_the_precision_is_known_without_the_weights():
     assert load_model("local/not/there", precision="float16").precision == "float16"
     with pytest.raises(ValueError, match=r"Cannot load local/not/there.*abacus"):
         _ = load_model("local/not/there", device="abacus").precision
+
+
+def test_a_full_memory_reuses_its_blocks():
+    memory, blocks = Memory(block=2, max_bytes=4 * 2 * 4), []
+    for start in range(0, 60, 6):
+        tokens = list(range(start, start + 6))
+        memory.recall(tokens)
+        memory.write("layer", 0, torch.tensor(tokens).float().view(1, 1, -1, 1))
+        memory.keep()
+        blocks += [kept for [kept] in memory._kept.values()]
+    assert len({kept.data_ptr() for kept in blocks}) == 4

@@ -45,13 +45,15 @@ class Memory:
         if not self._wanted:
             return
         room = self._max_bytes // sum(slots.nbytes for slots in self._block(0))
-        # Last to first, so that a block is never dropped before those that follow it.
-        for index, name in reversed(list(enumerate(self._wanted[:room]))):
-            if name not in self._kept:
-                self._kept[name] = [slots.clone() for slots in self._block(index)]
+        names = self._wanted[:room]
+        for name in filter(self._kept.__contains__, names):
             self._kept.move_to_end(name)
-        while len(self._kept) > room:
-            self._kept.popitem(last=False)
+        for index, name in enumerate(names):
+            if name not in self._kept:
+                self._kept[name] = self._copy(self._block(index), is_full=len(self._kept) >= room)
+        # Last to first, so that a block is never dropped before those that follow it.
+        for name in reversed(names):
+            self._kept.move_to_end(name)
 
     def write(self, owner: object, start: int, states: Tensor) -> Tensor:
         """Put `states` in the slots of `owner` from `start` on, and return all of its slots."""
@@ -65,3 +67,10 @@ class Memory:
 
     def _block(self, index: int) -> list[Tensor]:
         return [slots.narrow(2, index * self.block, self.block) for slots in self._slots.values()]
+
+    def _copy(self, block: list[Tensor], is_full: bool) -> list[Tensor]:
+        """A full memory writes over its oldest block: freed ones would fragment the heap."""
+        if not is_full:
+            return [slots.clone() for slots in block]
+        _, oldest = self._kept.popitem(last=False)
+        return [kept.copy_(slots) for kept, slots in zip(oldest, block, strict=True)]

@@ -32,7 +32,9 @@ def play(
 
     flags = given(
         env=env,
-        env_options=read_pairs(env_option or ()) | given(split=split, data_dir=data_dir),
+        split=split,
+        data_dir=data_dir,
+        env_options=read_pairs(env_option or ()),
         hide_commands=hide_commands,
         tasks=task,
         limit=1,

@@ -98,12 +98,13 @@ def run(
 
     from reflexgrad_benchmarks.run.execute import default_folder, execute
     from reflexgrad_benchmarks.run.experiment import Experiment, load_experiment, read_pairs
-    from reflexgrad_benchmarks.run.forecast import forecast, plan_without_keys
     from reflexgrad_benchmarks.run.plan import make_plan
 
     flags = given(
         env=env,
-        env_options=read_pairs(env_option or ()) | given(split=split, data_dir=data_dir),
+        split=split,
+        data_dir=data_dir,
+        env_options=read_pairs(env_option or ()),
         hide_commands=hide_commands or None,
         tasks=task,
         limit=limit,
@@ -123,12 +124,16 @@ def run(
         concurrency=concurrency,
     )
     base = Experiment() if experiment is None else load_experiment(experiment)
-    plan = (plan_without_keys if dry_run else make_plan)(base.replace(flags))
-    folder = out or default_folder(plan.manifest)
+    chosen = base.replace(flags)
     console = Console(width=None if sys.stdout.isatty() else 200)
     if dry_run:
-        console.print(forecast(plan, folder))
+        from reflexgrad_benchmarks.run.forecast import forecast, plan_without_keys
+
+        plan = plan_without_keys(chosen)
+        console.print(forecast(plan, out or default_folder(plan.manifest)))
         return
+    plan = make_plan(chosen)
+    folder = out or default_folder(plan.manifest)
     results = execute(plan, folder, ray=True if ray == "local" else ray or False)
     console.print(results)
     _finish(results)

@@ -22,6 +22,7 @@ import gymnasium as gym
 from rich.console import Console
 
 from reflexgrad_benchmarks.run.display import table
+from reflexgrad_benchmarks.speed import seconds
 from reflexgrad_benchmarks.tools.parity import walk
 from reflexgrad_gym import fork
 from reflexgrad_gym.alfworld import ALFWorldEnv
@@ -31,8 +32,6 @@ from reflexgrad_gym.alfworld.stock import require_stock_engine
 from reflexgrad_gym.extras import MissingExtra
 
 GAMES = 8
-
-seconds = partial(timeit, number=1)
 
 
 def peak_megabytes() -> float:

@@ -13,7 +13,6 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 from random import Random
-from timeit import timeit
 from typing import Any, Self
 
 import gymnasium as gym
@@ -22,6 +21,7 @@ from rich.console import Console
 
 from reflexgrad_benchmarks.envs import make_env
 from reflexgrad_benchmarks.run.display import table
+from reflexgrad_benchmarks.speed import seconds
 from reflexgrad_benchmarks.speed.textworld import peer_env
 from reflexgrad_gym import fork
 from reflexgrad_gym.alfworld.stock import require_stock_engine
@@ -116,7 +116,7 @@ def time_steps(
         actions = walks[0] if mode == "Python" else list(map(list, zip(*walks[:size], strict=True)))
         with closing(build(mode, size)) as env:
             env.reset(**start)
-            return timeit(lambda: list(map(env.step, actions)), number=1) / STEPS / size * 1e6
+            return seconds(lambda: list(map(env.step, actions))) / STEPS / size * 1e6
 
     return [one(mode, size) if size <= most_envs else None for mode, size in INTERFACES]
 
@@ -124,7 +124,7 @@ def time_steps(
 def time_command(*command: str | Path) -> float:
     with tempfile.TemporaryDirectory() as folder:
         run = partial(subprocess.run, command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-        return timeit(run, number=1)
+        return seconds(run)
 
 
 def step_rows(name: str, ours: Times, peer: str = "", theirs: Times | None = None) -> Rows:

@@ -16,14 +16,13 @@ import gymnasium as gym
 from rich.console import Console
 
 from reflexgrad_benchmarks.run.display import table
+from reflexgrad_benchmarks.speed import seconds
 from reflexgrad_gym import fork
 from reflexgrad_gym.extras import MissingExtra
 from reflexgrad_gym.textworld import TextWorldEnv, suite
 
 STEPS = 50
 LARGE_GAME = "custom --world-size 50 --nb-objects 100 --quest-length 5 --seed 1"
-
-seconds = partial(timeit, number=1)
 
 
 def peer_env(story: Path, **batching: Any) -> Any:

@@ -21,7 +21,11 @@ ABLATIONS = {
 }
 """ReflexGrad's names, by its settings `fast` and `slow`."""
 
-DEFAULT_THRESHOLD = 4
+
+def threshold_of(entry: AgentEntry | None) -> float:
+    """A score below this is low: the agent's own setting, or else the paper's."""
+    threshold = entry and entry.settings.get("threshold")
+    return threshold if isinstance(threshold, int | float) else 4
 
 
 @dataclass(eq=False)
@@ -79,12 +83,6 @@ class Arm:
     @property
     def settings(self) -> dict[str, Any]:
         return self.entry.settings | {"max_calls": self.entry.max_calls}
-
-    @cached_property
-    def threshold(self) -> float:
-        """A score below this is low."""
-        threshold = self.settings.get("threshold")
-        return threshold if isinstance(threshold, int | float) else DEFAULT_THRESHOLD
 
     @cached_property
     def tasks(self) -> set[str]:

@@ -1,15 +1,17 @@
 """From run folders to a study: which episodes are pooled, and which are kept apart."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence, Set
+from math import prod
 
 from reflexgrad_benchmarks.analysis import notices
-from reflexgrad_benchmarks.analysis.arms import Arm
+from reflexgrad_benchmarks.analysis.arms import Arm, threshold_of
 from reflexgrad_benchmarks.analysis.recovery import blame_faults
 from reflexgrad_benchmarks.analysis.setups import GameSet, Setup, label_setups
 from reflexgrad_benchmarks.analysis.study import Study
-from reflexgrad_benchmarks.analysis.summary import summarise
+from reflexgrad_benchmarks.analysis.summary import EpisodeSummary, summarise
 from reflexgrad_benchmarks.experiment import Key, identity, planned_keys
+from reflexgrad_benchmarks.records import Manifest
 from reflexgrad_benchmarks.run import Run
 from reflexgrad_benchmarks.text import count
 from reflexgrad_gym.errors import UsageError
@@ -58,7 +60,8 @@ def _read_arms(run: Run, setups: list[Setup]) -> list[Arm]:
     games = next((games for games in known if games.fits(manifest.games)), GameSet({}))
     games.digests |= manifest.games
     arms: dict[Key, Arm] = {}
-    for key in planned_keys(manifest):
+    summaries = _read_episodes(run)
+    for key in _asked_keys(manifest, summaries.keys()):
         if (arm := arms.get(_arm_key(key))) is None:
             # An agent without a model stands beside those of the first.
             setup = Setup.of(manifest, games, key.model or manifest.model, key.max_steps, key.fault)
@@ -66,15 +69,40 @@ def _read_arms(run: Run, setups: list[Setup]) -> list[Arm]:
             arm = Arm(_find(setup, setups), key.agent, manifest.agents[key.agent], origin, run)
             arms[_arm_key(key)] = arm
         arm.planned.add((key.task, key.seed))
-    for episode in run.episodes():
-        key = Key.of(episode)
-        arm = arms.get(_arm_key(key))
-        if arm is None or (key.task, key.seed) not in arm.planned:
-            raise UsageError(f"{run.path} holds an episode that it did not plan: {key}.")
-        if not episode.trials or episode.steps > episode.max_steps:
-            raise UsageError(f"{run.path} holds a damaged episode: {key}.")
-        arm.episodes[key.task, key.seed] = summarise(run, episode, arm.threshold)
+        if key in summaries:
+            arm.episodes[key.task, key.seed] = summaries.pop(key)
+    for key in summaries:
+        raise UsageError(f"{run.path} holds an episode that it did not plan: {key}.")
     return list(arms.values())
+
+
+def _read_episodes(run: Run) -> dict[Key, EpisodeSummary]:
+    summaries = {}
+    for episode in run.episodes():
+        if not episode.trials or episode.steps > episode.max_steps:
+            raise UsageError(f"{run.path} holds a damaged episode: {Key.of(episode)}.")
+        threshold = threshold_of(run.manifest.agents.get(episode.agent))
+        summaries[Key.of(episode)] = summarise(run, episode, threshold)
+    return summaries
+
+
+def _asked_keys(manifest: Manifest, finished: Set[Key]) -> list[Key]:
+    """The plan, less what no command asked for, as when agents were added with a lower `--limit`.
+
+    The manifest plans every agent on everything. But a stopped run lacks only the end of its plan.
+    So an agent that lacks an earlier episode, and has played the first tasks under all of its own
+    conditions, was given just those.
+    """
+    plan = list(planned_keys(manifest))
+    end = max((place for place, key in enumerate(plan) if key in finished), default=0)
+    sampled = set()
+    for agent in {key.agent for key in plan[:end] if key not in finished}:
+        own = [key for key in finished if key.agent == agent]
+        tasks = {key.task for key in own}
+        is_whole = own and len(own) == prod(len(set(values)) for values in zip(*own, strict=True))
+        if is_whole and manifest.format > 1 and tasks == set(list(manifest.games)[: len(tasks)]):
+            sampled.add(agent)
+    return [key for key in plan if key in finished or key.agent not in sampled]
 
 
 def _arm_key(key: Key) -> Key:

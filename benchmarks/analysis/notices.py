@@ -71,8 +71,8 @@ def _unequal_samples(study: Study) -> Iterator[str]:
             for (own, tasks), labels in fewer.items()
         )
         yield (
-            f"Not every agent played every task: {'; '.join(parts)}. Two agents are paired on the "
-            "tasks that they share. An agent's own rates are over its own tasks."
+            f"Not every agent played every task: {'; '.join(parts)}. Agents are compared on the "
+            "tasks that they share."
         )
     pairs = (pair for arms in study.by_setup.values() for pair in combinations(arms, 2))
     if any(first.seeds != second.seeds for first, second in pairs):

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from typing import Any
 
-from reflexgrad_benchmarks.analysis.arms import Arm
+from reflexgrad_benchmarks.analysis.arms import Arm, threshold_of
 from reflexgrad_benchmarks.analysis.study import Study
 from reflexgrad_benchmarks.analysis.summary import EpisodeSummary
 from reflexgrad_benchmarks.report.tables.cells import name
@@ -71,7 +71,7 @@ def _index(study: Study, entries: Sequence[_Entry], left_out: set[int]) -> dict[
     ]
     arms = [
         {"label": arm.label, "name": str(name(arm)), "setup": arm.setup.label or ""}
-        | {"threshold": arm.threshold}
+        | {"threshold": threshold_of(arm.entry)}
         for arm in study.arms
     ]
     return {"chunk": CHUNK, "arms": arms, "rows": rows, "leftOut": sorted(left_out)}

@@ -109,11 +109,11 @@ def test_other_package_versions_are_named(tmp_path):
 def test_an_unfinished_run_says_so_and_compares_only_what_both_played(tmp_path):
     players = {
         "react": first(5),
-        "tot": lambda task, seed, steps: task < 5 if task < 5 and seed == 0 else None,
+        "tot": lambda task, seed, steps: task < 5 if task < 5 - seed else None,
         "lats": lambda *_: None,
     }
     report = build_report(write_run(tmp_path, players, seeds=[0, 1]))
-    assert "25 of 60 episodes" in said(report)
+    assert "29 of 60 episodes" in said(report)
     assert "Nothing has finished for lats" in said(report)
     assert column(report, "success", "Agent") == ["react", "tot‡"]
     assert column(report, "success", "Over seeds") == ["50.0 ± 0.0", ""]
@@ -180,6 +180,36 @@ def test_an_agent_on_fewer_tasks_is_ranked_and_paired_on_the_shared_ones(tmp_pat
     assert column(report, "comparisons", "Difference") == ["+20.0"]
     assert next(iter(report.answers.values()))[0].short == "reflexgrad"
     assert "react played 10 of the 20 tasks" in said(report)
+
+
+@pytest.mark.parametrize("folders", [("run", "run"), ("run", "sample")])
+def test_agents_added_on_a_sample_are_finished_and_compared_on_it(tmp_path, folders):
+    runs = [tmp_path / folder for folder in folders]
+    options = {"model": ScriptedModel("look"), "max_steps": 15, "progress": False}
+    evaluate(["oracle", "zero-shot"], "stall", limit=8, out=runs[0], **options)
+    evaluate(["react", "reflact"], "stall", limit=3, out=runs[1], **options)
+    report = build_report(dict.fromkeys(runs), focus="oracle")
+    assert "react, reflact played 3 of the 8 tasks" in said(report)
+    assert "Unfinished" not in said(report)
+    assert column(report, "shared", "Agent") == ["oracle†", "zero-shot", "react", "reflact"]
+    assert column(report, "shared", "Won") == ["3", "0", "0", "0"]
+    assert column(report, "comparisons", "Tasks") == ["8", "3", "3"]
+
+
+@pytest.mark.parametrize(
+    ("played", "is_unfinished"),
+    [
+        (lambda task, seed: task < 4, False),
+        (lambda task, seed: seed == 0, False),
+        (lambda task, seed: task < 4 or seed == 0, True),  # Added, then stopped.
+        (lambda task, seed: task != 4, True),
+        (lambda task, seed: (task, seed) != (9, 1), True),  # Stopped at the last episode.
+    ],
+)
+def test_only_a_whole_sample_is_taken_as_finished(tmp_path, played, is_unfinished):
+    players = {"react": first(5), "tot": lambda task, seed, _: played(task, seed) or None}
+    report = build_report(write_run(tmp_path, players, seeds=[0, 1]))
+    assert ("Unfinished" in said(report)) == is_unfinished
 
 
 def test_a_run_folder_of_the_last_release_opens_with_its_traces():

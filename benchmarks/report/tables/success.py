@@ -40,10 +40,12 @@ def shared_table(study: Study) -> Table:
             continue
         for arm in arms:
             progress = arm.progress and {task: arm.progress[task] for task in shared}
+            wins = {task: arm.wins[task] for task in shared}
+            episodes = sum(map(len, wins.values()))
             rows.append(
                 heading(arm)
-                | {"Tasks": len(shared)}
-                | rate_cells(success_rate({task: arm.wins[task] for task in shared}))
+                | {"Tasks": len(shared), "Episodes": episodes if episodes > len(shared) else None}
+                | _won_cells(wins)
                 | {"Progress %": Number(100 * mean_of_tasks(progress)) if progress else None}
             )
     explanation = "Only the tasks that every agent played."
@@ -57,12 +59,10 @@ def within_table(study: Study, steps: int | None = None) -> Table:
         limit = arm.setup.max_steps
         numbers = [steps] if steps else [number for number in USUAL_STEPS if number < limit]
         for number in (number for number in numbers if number <= limit):
-            wins = _wins_within(arm, number)
-            won = int(sum(sum(seeds.values()) for seeds in wins.values()))
             rows.append(
                 heading(arm)
-                | {"Within steps": number, "Episodes": len(arm.episodes), "Won": won}
-                | rate_cells(success_rate(wins))
+                | {"Within steps": number, "Episodes": len(arm.episodes)}
+                | _won_cells(_wins_within(arm, number))
             )
     return Table(
         f"within:{steps}" if steps else "within",
@@ -71,6 +71,11 @@ def within_table(study: Study, steps: int | None = None) -> Table:
         "Counted from the episodes of the full step limit. An agent that paces itself by the limit "
         "may do otherwise under a lower one.",
     )
+
+
+def _won_cells(wins: TaskResults) -> Row:
+    won = int(sum(sum(seeds.values()) for seeds in wins.values()))
+    return {"Won": won, **rate_cells(success_rate(wins))}
 
 
 def _wins_within(arm: Arm, steps: int) -> TaskResults:

@@ -1,13 +1,14 @@
-"""An arm: one agent's episodes under one setup."""
+"""An arm of an experiment: one agent's episodes under one setup, and the figures they give."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean
 from typing import Any
 
 from reflexgrad_agents.registry import AGENT_NAMES
+from reflexgrad_benchmarks.analysis import statistics
 from reflexgrad_benchmarks.analysis.setups import Setup
 from reflexgrad_benchmarks.analysis.statistics import Estimate, Sample, TaskResults, success_rate
 from reflexgrad_benchmarks.analysis.summary import EpisodeSummary, StepCounts
@@ -152,3 +153,43 @@ class Arm:
     @cached_property
     def causes(self) -> Counter[str]:
         return Counter(episode.cause for episode in self.episodes.values() if episode.cause)
+
+    @cached_property
+    def policy_sizes(self) -> dict[int, list[int]]:
+        """By step, the policy's tokens in each episode that reached it."""
+        sizes = defaultdict(list)
+        for episode in self.episodes.values():
+            for step, tokens in enumerate(episode.policy_tokens, 1):
+                if tokens is not None:
+                    sizes[step].append(tokens)
+        return dict(sorted(sizes.items()))
+
+    def wins_within(self, steps: int) -> TaskResults:
+        return self.results(lambda episode: episode.success and episode.steps <= steps)
+
+    def success_by_trial(self, trial: int) -> float | None:
+        """Percent won by the end of that trial; None if no episode took so many."""
+        if all(len(episode.all_wins) < trial for episode in self.episodes.values()):
+            return None
+        return 100 * statistics.mean_of_tasks(self.results(lambda it: any(it.all_wins[:trial])))
+
+    def mean_calls(self, *, all_trials: bool = False) -> float | None:
+        """For an episode: by default for its first trial, which is what success counts."""
+        return self._mean([e.all_calls if all_trials else e.calls for e in self.episodes.values()])
+
+    def mean_usage(self, field: str, role: str | None = None) -> float | None:
+        """One field of `RoleUsage` over all of an episode's trials, for one role or for all."""
+        episodes = self.episodes.values()
+        gaps = (e.all_calls is None or (e.all_calls and not e.usage) for e in episodes)
+        if role is None and any(gaps):
+            return None
+        usages = (it for e in episodes for name, it in e.usage.items() if role in {None, name})
+        return self._mean([getattr(usage, field) for usage in usages])
+
+    def _mean(self, values: Sequence[Any]) -> float | None:
+        """One unknown part leaves the mean unknown."""
+        # Format 1 recorded no calls for a user's agent that called a model of its own.
+        is_silent = not any(episode.all_calls for episode in self.episodes.values())
+        if None in values or (is_silent and self.is_users_own and self.run.manifest.format == 1):
+            return None
+        return float(sum(values)) / len(self.episodes)

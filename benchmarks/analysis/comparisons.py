@@ -49,23 +49,23 @@ def corrected(tests: Iterable[tuple[Sequence[Arm], Paired | None]]) -> list[Comp
     return [Comparison(*parts, *both) for parts, *both in zip(done, ps, least, strict=True)]
 
 
-def between_agents(study: Study, focus: Sequence[Arm]) -> list[Comparison]:
+def between_agents(study: Study) -> list[Comparison]:
     """In each setup, the agent in focus against every other."""
-    pairs = [(arm, rival) for arm in focus for rival in study.rivals(arm)]
+    pairs = [(arm, rival) for arm in study.focus for rival in study.rivals(arm)]
     return _clean_apart([(pair, study.test(*pair)) for pair in pairs])
 
 
-def in_progress(study: Study, focus: Sequence[Arm]) -> list[Comparison]:
+def in_progress(study: Study) -> list[Comparison]:
     """The same pairs, by the env's progress at the end."""
-    pairs = [(arm, rival) for arm in focus for rival in study.rivals(arm)]
+    pairs = [(arm, rival) for arm in study.focus for rival in study.rivals(arm)]
     return _clean_apart([((a, b), paired(match(a.progress, b.progress))) for a, b in pairs])
 
 
-def over_all_faults(study: Study, comparisons: Sequence[Comparison]) -> list[Comparison]:
+def over_all_faults(study: Study) -> list[Comparison]:
     """Each pair of agents over all its faults together. `arms` are those of its first fault."""
-    agents = {arm: group[0] for group in study.across({"fault"}) for arm in group}
+    agents = {arm: group[0] for group in study.across_faults for arm in group}
     groups = defaultdict(list)
-    for (first, second), *_ in comparisons:
+    for (first, second), *_ in between_agents(study):
         if first.setup.fault != NO_FAULT:
             groups[agents[first], agents[second]].append((first, second))
     return corrected(
@@ -100,8 +100,9 @@ def synergies(study: Study) -> list[Comparison]:
     """The joint gain less the single gains: ReflexGrad and zero-shot against its two halves."""
     terms = [
         (full, base, fast, slow)
-        for full in study.playing("reflexgrad")
-        if (base := study.baseline(full))
+        for full in study.arms
+        if full.method == "reflexgrad"
+        and (base := study.baseline(full))
         and (fast := study.ablation(full, "textgrad-only"))
         and (slow := study.ablation(full, "reflexion-only"))
     ]

@@ -4,12 +4,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence, Set
 from math import prod
 
-from reflexgrad_benchmarks.analysis import notices
+from reflexgrad_benchmarks.analysis import causes, notices
 from reflexgrad_benchmarks.analysis.arms import Arm, threshold_of
-from reflexgrad_benchmarks.analysis.recovery import blame_faults
 from reflexgrad_benchmarks.analysis.setups import GameSet, Setup, label_setups
 from reflexgrad_benchmarks.analysis.study import Study
-from reflexgrad_benchmarks.analysis.summary import EpisodeSummary, summarise
+from reflexgrad_benchmarks.analysis.summary import EpisodeSummary
 from reflexgrad_benchmarks.experiment import Key, identity, planned_keys
 from reflexgrad_benchmarks.records import Manifest
 from reflexgrad_benchmarks.run import Run
@@ -46,7 +45,7 @@ def load_study(runs: Sequence[Run], agents: Collection[str] = ()) -> tuple[Study
     setups = [setup for setup in setups if any(arm.setup is setup for arm in arms)]
     label_setups(setups)
     study = Study(sorted(arms, key=lambda arm: setups.index(arm.setup)))
-    blame_faults(study)
+    _blame_faults(study)
     said = [*unfinished, *(text for label, text in namesakes if label in map(labels.get, arms))]
     if repeats := sum(episodes[arm] - len(arm.episodes) for arm in arms):
         said.append(f"Given more than once, and counted once: {count(repeats, 'episode')}.")
@@ -82,7 +81,7 @@ def _read_episodes(run: Run) -> dict[Key, EpisodeSummary]:
         if not episode.trials or episode.steps > episode.max_steps:
             raise UsageError(f"{run.path} holds a damaged episode: {Key.of(episode)}.")
         threshold = threshold_of(run.manifest.agents.get(episode.agent))
-        summaries[Key.of(episode)] = summarise(run, episode, threshold)
+        summaries[Key.of(episode)] = EpisodeSummary(run, episode, threshold)
     return summaries
 
 
@@ -139,3 +138,19 @@ def _rename_namesakes(arms: Sequence[Arm]) -> Iterator[tuple[str, str]]:
         else:
             cause = "results on the same task and seed"
         yield label, f"The runs of {label} have different {cause}, so they are not pooled."
+
+
+def _blame_faults(study: Study) -> None:
+    """File a loss under its fault if the progress never came back, unless the twin lost too."""
+    for arm in study.arms:
+        clean = study.clean_twins[arm].episodes if arm in study.clean_twins else {}
+        for key, episode in arm.episodes.items():
+            if (
+                episode.fault_step is not None
+                and episode.progress is not None
+                and episode.regain_steps is None
+                and episode.cause not in {None, causes.UNWINNABLE}
+                and episode.recorded_cause in causes.ORDINARY_ENDS
+                and (key not in clean or clean[key].success)
+            ):
+                episode.cause = causes.FAULT

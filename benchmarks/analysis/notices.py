@@ -83,7 +83,7 @@ def _unequal_samples(study: Study) -> Iterator[str]:
 
 
 def _missing_twins(study: Study) -> Iterator[str]:
-    twins = study.clean_twins()
+    twins = study.clean_twins
     alone = {arm.label for arm in study.arms if arm.setup.fault != NO_FAULT and arm not in twins}
     if alone:
         yield (
@@ -94,7 +94,7 @@ def _missing_twins(study: Study) -> Iterator[str]:
 
 def _reply_quality(study: Study) -> Iterator[str]:
     """For each agent and model, over all its faults."""
-    for arms in study.across({"fault"}):
+    for arms in study.across_faults:
         episodes = [episode for arm in arms for episode in arm.episodes.values()]
         setup = arms[0].setup.label_without_fault
         note = quality_note(

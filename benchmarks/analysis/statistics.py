@@ -102,6 +102,10 @@ def welch(first: Sample | None, second: Sample | None) -> Welch | None:
     return Welch(t, 2 * float(_special().stdtr(freedom, -abs(t))))
 
 
+def percent(part: float, whole: float) -> float | None:
+    return 100 * part / whole if whole else None
+
+
 def mean_of_tasks(results: TaskResults) -> float:
     return fmean([fmean(seeds.values()) for seeds in results.values()])
 

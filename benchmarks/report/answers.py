@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 from reflexgrad_benchmarks.analysis.arms import Arm
 from reflexgrad_benchmarks.analysis.comparisons import BETTER, TOO_FEW, UNCLEAR, WORSE, Comparison
-from reflexgrad_benchmarks.analysis.cost import mean_calls, mean_usage
 from reflexgrad_benchmarks.analysis.statistics import mean_of_tasks
 from reflexgrad_benchmarks.analysis.study import Study
-from reflexgrad_benchmarks.report.tables.cells import dollars, name
+from reflexgrad_benchmarks.report.cells import dollars, name
 from reflexgrad_benchmarks.text import count
 
 MOST_NAMES = 4
@@ -24,9 +23,7 @@ def answers(study: Study, focus: Arm, family: Sequence[Comparison]) -> list[Find
     mine = [comparison for comparison in family if comparison.arms[0] is focus]
     return [
         _best(study, study.by_setup[focus.setup]),
-        Finding(
-            f"Is {focus.label} better?", _standing(focus, mine), " ".join(_merits(focus, mine))
-        ),
+        Finding(f"Is {focus.label} better?", _standing(mine), " ".join(_merits(focus, mine))),
         Finding("At what cost?", _calls(focus), " ".join(_costs(focus, study.rivals(focus)))),
         _failure(focus),
     ]
@@ -46,7 +43,7 @@ def _best(study: Study, arms: Sequence[Arm]) -> Finding:
         measure, words = "progress", "mean progress, with no win,"
     scores = {arm: mean(arm, measure) for arm in fair}
     top = max(scores.values())
-    best = [str(name(arm)) for arm in fair if scores[arm] == top]
+    best = [name(arm).text for arm in fair if scores[arm] == top]
     detail = f"{top:.1f}% {words.rstrip(',')}."
     if shared and any(len(arm.wins) > len(shared) for arm in arms):
         detail = f"{top:.1f}% {words} on the {count(len(shared), 'task')} that all agents played."
@@ -55,13 +52,13 @@ def _best(study: Study, arms: Sequence[Arm]) -> Finding:
     if rest := [arm for arm in fair if scores[arm] < top]:
         second = max(rest, key=scores.__getitem__)
         detail += f" Next: {name(second)}, at {scores[second]:.1f}%."
-    if left_out := [str(name(arm)) for arm in arms if arm not in fair]:
+    if left_out := [name(arm).text for arm in arms if arm not in fair]:
         detail += f" Privileged, and not ranked: {_listed(left_out)}."
     short = best[0] if len(best) == 1 else f"{best[0]}, tied with {len(best) - 1} more"
     return Finding("Which agent scores best?", short, detail)
 
 
-def _standing(focus: Arm, comparisons: Sequence[Comparison]) -> str:
+def _standing(comparisons: Sequence[Comparison]) -> str:
     if not comparisons:
         return "Nothing to compare it with"
     verdicts = [comparison.verdict for comparison in comparisons]
@@ -109,29 +106,29 @@ def _listed(names: Sequence[str]) -> str:
 
 
 def _calls(focus: Arm) -> str:
-    calls = mean_calls(focus)
+    calls = focus.mean_calls()
     if calls is None:
         return "Unknown"
     return f"{calls:.1f} calls a task" if calls else "No model calls"
 
 
 def _costs(focus: Arm, rivals: Sequence[Arm]) -> Iterator[str]:
-    calls = mean_calls(focus)
+    calls = focus.mean_calls()
     if not calls:
         yield "It costs nothing." if calls == 0 else "It may call a model that is not metered."
         return
-    if paying := [rival for rival in rivals if mean_calls(rival)]:
+    if paying := [rival for rival in rivals if rival.mean_calls()]:
         best = max(paying, key=lambda rival: rival.rate.value)
         which = ", the best of the others that call a model" if len(paying) > 1 else ""
-        yield f"Against {mean_calls(best):.1f} for {name(best)}{which}."
-    tokens_in, tokens_out = (mean_usage(focus, f) for f in ("input_tokens", "output_tokens"))
+        yield f"Against {best.mean_calls():.1f} for {name(best)}{which}."
+    tokens_in, tokens_out = (focus.mean_usage(f) for f in ("input_tokens", "output_tokens"))
     retried = any(len(episode.all_wins) > 1 for episode in focus.episodes.values())
     task = "Over all its trials, a task" if retried else "A task"
     if tokens_in is None or tokens_out is None:
         yield "Its tokens are unknown."
     else:
         yield f"{task} takes {tokens_in:,.0f} tokens in and {tokens_out:,.0f} out."
-    cost = mean_usage(focus, "cost")
+    cost = focus.mean_usage("cost")
     yield "Its price is unknown." if cost is None else f"That costs ${dollars(cost)}."
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from os import PathLike
 
-from reflexgrad_benchmarks.analysis.arms import Arm
 from reflexgrad_benchmarks.analysis.comparisons import between_agents
 from reflexgrad_benchmarks.analysis.loading import load_study
 from reflexgrad_benchmarks.analysis.setups import describe
@@ -34,7 +33,6 @@ class Report:
     answers: dict[str, list[Finding]]
     tables: dict[str, Table]
     study: Study
-    focus: list[Arm]
 
     @property
     def source(self) -> str:
@@ -66,19 +64,17 @@ def build_report(
     study, notices = load_study(runs, [agents] if isinstance(agents, str) else agents)
     if focus is not None:
         check_names([focus], study.labels, "agent")
-    in_focus = study.focus_arms(focus)
-    made = make_tables(study, in_focus, tables)
-    for id, table in made.items():
-        if not table.rows:
-            others = ", ".join(make_tables(study, in_focus))
-            raise UsageError(f"These runs give no table {id!r}, only: {others}.")
-    family = [] if tables else between_agents(study, in_focus)
+    study, tables = study.with_focus(focus), [tables] if isinstance(tables, str) else tables
+    made = make_tables(study, tables)
+    if missing := [id for id in tables if id not in made]:
+        others = ", ".join(make_tables(study))
+        raise UsageError(f"These runs give no table {missing[0]!r}, only: {others}.")
+    family = [] if tables else between_agents(study)
     return Report(
         title=", ".join(dict.fromkeys(run.path.resolve().name for run in runs)),
         conditions=describe(list(study.by_setup)),
         notices=notices,
-        answers={} if tables else {str(a.setup): answers(study, a, family) for a in in_focus},
+        answers={} if tables else {str(a.setup): answers(study, a, family) for a in study.focus},
         tables=made,
         study=study,
-        focus=in_focus,
     )

@@ -107,7 +107,7 @@ def _figure(report: Report, plot: Plot) -> Figure:
     figure = Figure((width, height))
     figure.text(0.015, 1 - 0.08 / height, plain(plot.title), va="top", size=11.5)
     figure.text(0.015, 1 - 0.28 / height, "\n".join(source), va="top", color="#555", size=7)
-    looks = _looks([*(arm.label for arm in report.focus), *report.study.labels], plot.names)
+    looks = _looks([*(arm.label for arm in report.study.focus), *report.study.labels], plot.names)
     pitch = (width - left - 0.12 + GAP) / across
     for number, (title, series) in enumerate(zip(titles, plot.panels.values(), strict=True)):
         row, column = divmod(number, across)

@@ -5,7 +5,7 @@ import re
 import warnings
 from base64 import b64encode
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from hashlib import sha256
@@ -17,16 +17,15 @@ from urllib.parse import urlencode
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
 from reflexgrad_benchmarks.analysis import causes
-from reflexgrad_benchmarks.analysis.arms import Arm
 from reflexgrad_benchmarks.analysis.comparisons import between_agents
-from reflexgrad_benchmarks.analysis.cost import mean_calls, mean_usage
 from reflexgrad_benchmarks.analysis.paper import published_success
+from reflexgrad_benchmarks.analysis.study import Study
 from reflexgrad_benchmarks.report.answers import answers
 from reflexgrad_benchmarks.report.build import Report
+from reflexgrad_benchmarks.report.cells import comparison_cells, dollars, name, number
 from reflexgrad_benchmarks.report.plots import make_plots
-from reflexgrad_benchmarks.report.table import MARKS, Number, Table
+from reflexgrad_benchmarks.report.table import MARKS, Table
 from reflexgrad_benchmarks.report.tables import OF_THE_FOCUS, make_tables
-from reflexgrad_benchmarks.report.tables.cells import comparison_cells, dollars, name
 from reflexgrad_benchmarks.report.tables.routing import MODES
 from reflexgrad_benchmarks.report.text import to_csv, to_latex, to_markdown
 from reflexgrad_benchmarks.report.viewer import pack, viewer_data
@@ -77,7 +76,7 @@ def html_parts(report: Report, trace_mb: float = TRACE_MB) -> Iterator[str]:
         other_focuses = dict(_other_focuses(report, parts))
         yield from jinja.get_template("page.html.jinja").generate(
             parts=parts,
-            standings=_standings(report, report.focus),
+            standings=_standings(report.study),
             focuses=[*other_focuses] and report.study.labels,
             other_focuses=other_focuses,
             figures=_figures(report),
@@ -90,14 +89,14 @@ def html_parts(report: Report, trace_mb: float = TRACE_MB) -> Iterator[str]:
         )
 
 
-def _standings(report: Report, focus: Sequence[Arm]) -> list[dict[str, Any]]:
+def _standings(study: Study) -> list[dict[str, Any]]:
     """The first screen, for each setup."""
-    family = between_agents(report.study, focus)
+    family = between_agents(study)
     against = {comparison.arms[1]: comparison for comparison in family}
     return [
         {
             "focus": arm,
-            "answers": answers(report.study, arm, family),
+            "answers": answers(study, arm, family),
             "rows": [
                 {
                     "arm": other,
@@ -105,13 +104,13 @@ def _standings(report: Report, focus: Sequence[Arm]) -> list[dict[str, Any]]:
                     "verdict": other in against and against[other].verdict,
                     "test": other in against and comparison_cells(against[other]),
                     "published": published_success(other),
-                    "calls": Number(mean_calls(other)),
-                    "cost": dollars(mean_usage(other, "cost")),
+                    "calls": number(other.mean_calls()),
+                    "cost": dollars(other.mean_usage("cost")),
                 }
-                for other in sorted(report.study.by_setup[arm.setup], key=lambda a: -a.rate.value)
+                for other in sorted(study.by_setup[arm.setup], key=lambda a: -a.rate.value)
             ],
         }
-        for arm in focus
+        for arm in study.focus
     ]
 
 
@@ -121,12 +120,12 @@ def _other_focuses(report: Report, parts: Any) -> Iterator[tuple[str, str]]:
     if sum(len(arms) ** 2 for arms in study.by_setup.values()) > MOST_PAIRS:
         return
     ids = [id for id in report.tables if id.partition(":")[0] in OF_THE_FOCUS]
-    for number, label in enumerate(study.labels):
-        if (focus := study.focus_arms(label)) != report.focus:
-            tables = make_tables(study, focus, ids) if ids else {}
+    for place, label in enumerate(study.labels):
+        if (other := study.with_focus(label)).focus != study.focus:
+            tables = make_tables(other, ids) if ids else {}
             html = {f"table-{id}": parts.sheet(table) for id, table in tables.items()}
-            html["standings"] = parts.standings(_standings(report, focus))
-            yield f"focus-{number}", pack(json.dumps(html).encode())
+            html["standings"] = parts.standings(_standings(other))
+            yield f"focus-{place}", pack(json.dumps(html).encode())
 
 
 def _figures(report: Report) -> Iterator[dict[str, Any]]:

@@ -8,13 +8,10 @@ from statistics import fmean
 from typing import Literal, NamedTuple
 
 from reflexgrad_benchmarks.analysis.arms import Arm
-from reflexgrad_benchmarks.analysis.cost import mean_calls
-from reflexgrad_benchmarks.analysis.figures import policy_sizes
 from reflexgrad_benchmarks.analysis.setups import Setup
 from reflexgrad_benchmarks.analysis.statistics import Estimate
 from reflexgrad_benchmarks.analysis.study import Study
-from reflexgrad_benchmarks.analysis.variants import budgets, sweeps
-from reflexgrad_benchmarks.report.tables.cells import name
+from reflexgrad_benchmarks.report.cells import name
 from reflexgrad_gym.errors import UsageError
 
 
@@ -51,7 +48,7 @@ def make_plots(study: Study) -> list[Plot]:
     """Those that the runs have data for: first across setups, then for each."""
     plots = [_faults(study), _budgets(study)]
     for setup, arms in study.by_setup.items():
-        own = [_steps(arms), _calls(arms), *_sweeps(arms), _categories(arms), _policy(arms)]
+        own = [_steps(arms), _calls(arms), *_sweeps(study, setup), _categories(arms), _policy(arms)]
         plots += [replace(plot, setup=setup) for plot in own]
     return [plot for plot in plots if plot.names]
 
@@ -81,24 +78,24 @@ def _steps(arms: Sequence[Arm]) -> Plot:
             if episode.success:
                 added[episode.steps] += 100 / len(arm.wins[task]) / len(arm.wins)
         steps = sorted(added)
-        series[str(name(arm))] = list(map(Point, steps, accumulate(added[n] for n in steps)))
+        series[name(arm).text] = list(map(Point, steps, accumulate(added[n] for n in steps)))
     x_label = "Won within this many steps"
     return Plot("steps", "Success against steps", "stairs", x_label, {"": series})
 
 
 def _calls(arms: Sequence[Arm]) -> Plot:
-    known = {arm: calls for arm in arms if (calls := mean_calls(arm)) is not None}
-    series = {str(name(arm)): [_point(calls, arm.rate)] for arm, calls in known.items()}
-    x_label = "Calls a task" + " (agents with unknown calls are left out)" * (
-        len(known) < len(arms)
-    )
+    known = {arm: calls for arm in arms if (calls := arm.mean_calls()) is not None}
+    series = {name(arm).text: [_point(calls, arm.rate)] for arm, calls in known.items()}
+    note = " (agents with unknown calls are left out)" if len(known) < len(arms) else ""
     panels = {"": series if any(known.values()) else {}}
-    return Plot("calls", "Success against calls", "dots", x_label, panels)
+    return Plot("calls", "Success against calls", "dots", f"Calls a task{note}", panels)
 
 
-def _sweeps(arms: Sequence[Arm]) -> Iterator[Plot]:
+def _sweeps(study: Study, setup: Setup) -> Iterator[Plot]:
     by_setting: dict[str, dict[str, list[Point]]] = defaultdict(dict)
-    for setting, swept in sweeps(arms):
+    for setting, swept in study.sweeps:
+        if swept[0].setup is not setup:
+            continue
         # What is left of the labels without the setting tells this line from the others.
         rests = (
             " ".join(word for word in arm.label.split() if not word.startswith(f"{setting}="))
@@ -112,7 +109,7 @@ def _sweeps(arms: Sequence[Arm]) -> Iterator[Plot]:
 
 def _categories(arms: Sequence[Arm]) -> Plot:
     series = {
-        str(name(arm)): [_point(*item) for item in arm.category_rates.items()]
+        name(arm).text: [_point(*item) for item in arm.category_rates.items()]
         for arm in arms
         if any(len(other.category_rates) > 1 for other in arms)
     }
@@ -121,28 +118,28 @@ def _categories(arms: Sequence[Arm]) -> Plot:
 
 def _policy(arms: Sequence[Arm]) -> Plot:
     series = {
-        str(name(arm)): [Point(step, fmean(tokens)) for step, tokens in sizes.items()]
+        name(arm).text: [Point(step, fmean(tokens)) for step, tokens in sizes.items()]
         for arm in arms
-        if (sizes := policy_sizes(arm))
+        if (sizes := arm.policy_sizes)
     }
     return Plot("policy", "Policy size by step", "stairs", "Step", {"": series}, "Tokens")
 
 
 def _faults(study: Study) -> Plot:
     panels: dict[str, dict[str, list[Point]]] = defaultdict(dict)
-    for arms in study.across({"fault"}) if study.has_faults else ():
+    for arms in study.across_faults if study.has_faults else ():
         worst = max(arms, key=lambda arm: arm.unfinished)
         points = [_point(arm.setup.fault, arm.rate) for arm in arms]
-        panels[worst.setup.label_without_fault or ""][str(name(worst))] = points
+        panels[worst.setup.label_without_fault or ""][name(worst).text] = points
     return Plot("faults", "Success % by fault", "grid", "Fault", panels)
 
 
 def _budgets(study: Study) -> Plot:
     panels: dict[str, dict[str, list[Point]]] = defaultdict(dict)
-    for arms in budgets(study):
+    for arms in study.budgets:
         # The other conditions are what all its setups' labels have in common.
         first, second = (str(arm.setup.label).split(", ") for arm in arms[:2])
         others = ", ".join(words for words in first if words in second)
         worst = max(arms, key=lambda arm: arm.unfinished)
-        panels[others][str(name(worst))] = [_point(a.setup.max_steps, a.rate) for a in arms]
+        panels[others][name(worst).text] = [_point(a.setup.max_steps, a.rate) for a in arms]
     return Plot("budgets", "Success against the step limit", "lines", "Step limit", panels)

@@ -1,11 +1,13 @@
-"""Tables as data. A cell knows its text for people and its fields for programs."""
+"""Tables as data. A cell has a text for people and unrounded fields for programs."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from reflexgrad_benchmarks.analysis.study import Study
+
 Fields = dict[str, str | float | None]
-"""A cell's values, keyed by what each adds to the column's name."""
+"""A cell's values, keyed by what each adds to the column's name in CSV."""
 
 MARKS = {
     "privileged": ("†", "Privileged: it saw more of the env than its observations."),
@@ -14,118 +16,39 @@ MARKS = {
 
 
 @dataclass(frozen=True)
-class Number:
-    """A figure and its format. None is a figure that exists but is not known."""
+class Cell:
+    """Such as `Cell("66.7", {"": 200 / 3})` or `Cell("1 to 9", {" low": 1, " high": 9})`."""
 
-    value: float | None
-    format: str = ".1f"
+    text: str
+    fields: Fields
+
+    @property
+    def value(self) -> str | float | None:
+        return self.fields.get("")
 
     def __str__(self) -> str:
-        return "unknown" if self.value is None else format(self.value, self.format)
-
-    def fields(self) -> Fields:
-        return {"": self.value}
-
-
-class PValue(Number):
-    def __str__(self) -> str:
-        return "<0.001" if self.value is not None and self.value < 0.001 else f"{self.value:.3f}"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Uncertain(Number):
-    """A figure whose interval there is no room to print."""
-
-    low: float
-    high: float
-
-    def fields(self) -> Fields:
-        return {"": self.value, " low": self.low, " high": self.high}
+        return self.text
 
 
 @dataclass(frozen=True)
-class Range:
-    low: float
-    high: float
-    format: str = ".1f"
+class AgentCell(Cell):
+    """An agent's label, with the keys of its `MARKS` and the viewer's filters for its row."""
 
-    def __str__(self) -> str:
-        return f"{self.low:{self.format}} to {self.high:{self.format}}"
-
-    def fields(self) -> Fields:
-        return {" low": self.low, " high": self.high}
+    marks: tuple[str, ...]
+    episodes: Mapping[str, str] = field(compare=False)
 
 
-@dataclass(frozen=True)
-class Spread:
-    mean: float
-    deviation: float | None = None
-
-    def __str__(self) -> str:
-        return f"{self.mean:.1f}" + ("" if self.deviation is None else f" ± {self.deviation:.1f}")
-
-    def fields(self) -> Fields:
-        return {" mean": self.mean, " deviation": self.deviation}
-
-
-@dataclass(frozen=True)
-class Name:
-    """An agent's label, and the keys of the `MARKS` that it carries wherever it stands.
-
-    `episodes` holds the viewer's filters that lead to the episodes behind its row.
-    """
-
-    label: str
-    marks: tuple[str, ...] = ()
-    episodes: Mapping[str, str] = field(default_factory=dict, compare=False)
-
-    def __str__(self) -> str:
-        return self.label + "".join(MARKS[mark][0] for mark in self.marks)
-
-    def fields(self) -> Fields:
-        return {"": self.label, " marks": " ".join(self.marks) or None}
-
-
-@dataclass(frozen=True)
-class Abridged:
-    """Text of which the table's note gives a part. Programs, which see no note, get it whole."""
-
-    short: str
-    whole: str
-
-    def __str__(self) -> str:
-        return self.short
-
-    def fields(self) -> Fields:
-        return {"": self.whole}
-
-
-Cell = str | int | Number | Range | Spread | Name | Abridged | None
-Row = dict[str, Cell]
-
-SIGNED = "+z.1f"
-
-
-def in_order(rows: Iterable[Iterable[str]]) -> list[str]:
-    """The rows' columns. One that only a later row has follows its neighbour in that row."""
-    columns: list[str] = []
-    for row in dict.fromkeys(map(tuple, rows)):
-        place = 0
-        for column in row:
-            if column not in columns:
-                columns.insert(place, column)
-            place = columns.index(column) + 1
-    return columns
-
-
-def share(part: float, whole: float) -> Number | None:
-    """A percentage; blank where there is nothing to take it of."""
-    return Number(100 * part / whole) if whole else None
+Row = dict[str, Cell | str | int | None]
 
 
 @dataclass
 class Table:
-    """Rows keyed by column. A column that is blank in every row is left out, with its note."""
+    """Rows keyed by column. A column that is blank in every row is left out, with its note.
+
+    Example:
+        >>> Table("wins", "Wins", [{"Agent": "react", "Won": 3, "Cost": None}]).text()
+        [['Agent', 'Won'], ['react', '3']]
+    """
 
     name: str
     title: str
@@ -140,7 +63,7 @@ class Table:
 
     @property
     def note(self) -> str:
-        names = [cell for row in self.rows for cell in row.values() if isinstance(cell, Name)]
+        names = [cell for row in self.rows for cell in row.values() if isinstance(cell, AgentCell)]
         used = {mark for name in names for mark in name.marks}
         legend = [" ".join(MARKS[mark]) for mark in MARKS if mark in used]
         notes = [self.column_notes[name] for name in self.columns if name in self.column_notes]
@@ -150,12 +73,51 @@ class Table:
     def numeric(self) -> list[bool]:
         """For each column, whether it holds figures only."""
         return [
-            not any(isinstance(row.get(column), str | Name | Abridged) for row in self.rows)
+            not any(isinstance(fields_of(row, column).get(""), str) for row in self.rows)
             for column in self.columns
         ]
 
     def text(self, escape: Callable[[str], str] = str) -> list[list[str]]:
         """The header, then each row."""
-        columns = self.columns
-        lines: Iterable[Sequence[Cell]] = ([row.get(name) for name in columns] for row in self.rows)
-        return [[escape("" if c is None else str(c)) for c in line] for line in (columns, *lines)]
+        header: Row = {name: name for name in self.columns}
+        lines = (map(row.get, self.columns) for row in [header, *self.rows])
+        return [[escape("" if cell is None else str(cell)) for cell in line] for line in lines]
+
+
+@dataclass
+class TableMaker:
+    """Decorates a function from a study to a table's rows. A string among them joins the note."""
+
+    id: str
+    title: str
+    explanation: str = ""
+    column_notes: Mapping[str, str] = field(default_factory=dict)
+
+    def __call__(self, rows: Callable[..., Iterable[Row | str]]) -> "TableMaker":
+        self._rows = rows
+        return self
+
+    def make(self, study: Study, *variant: str) -> Table:
+        """`variant` is what follows the colon in an id such as `within:15`."""
+        items = list(self._rows(study, *variant))
+        note = " ".join([self.explanation, *(it for it in items if isinstance(it, str))])
+        rows = [it for it in items if not isinstance(it, str)]
+        return Table(":".join([self.id, *variant]), self.title, rows, note, self.column_notes)
+
+
+def fields_of(row: Row, column: str) -> Fields:
+    if (cell := row.get(column)) is None:
+        return {}
+    return cell.fields if isinstance(cell, Cell) else {"": cell}
+
+
+def in_order(rows: Iterable[Iterable[str]]) -> list[str]:
+    """The rows' columns. One that only a later row has follows its neighbour in that row."""
+    columns: list[str] = []
+    for row in dict.fromkeys(map(tuple, rows)):
+        place = 0
+        for column in row:
+            if column not in columns:
+                columns.insert(place, column)
+            place = columns.index(column) + 1
+    return columns

@@ -5,7 +5,7 @@ import io
 import re
 
 from reflexgrad_benchmarks.report.build import Report
-from reflexgrad_benchmarks.report.table import Cell, Fields, Table, in_order
+from reflexgrad_benchmarks.report.table import Fields, Table, fields_of, in_order
 from reflexgrad_benchmarks.text import plain
 
 _LATEX = str.maketrans(
@@ -104,15 +104,9 @@ def to_csv(report: Report) -> str:
 
 def _csv_rows(table: Table) -> list[Fields]:
     """Every row has every field, in the order of the table's columns."""
-    cells = [{name: _fields(row.get(name)) for name in table.columns} for row in table.rows]
+    cells = [{name: fields_of(row, name) for name in table.columns} for row in table.rows]
     keys = [(name, key) for name in table.columns for key in in_order(row[name] for row in cells)]
     return [{name + key: row[name].get(key) for name, key in keys} for row in cells]
-
-
-def _fields(cell: Cell) -> Fields:
-    if cell is None:
-        return {}
-    return {"": cell} if isinstance(cell, str | int) else cell.fields()
 
 
 def _inert(value: str | float | None) -> str | float | None:

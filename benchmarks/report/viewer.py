@@ -10,7 +10,7 @@ from typing import Any
 from reflexgrad_benchmarks.analysis.arms import Arm, threshold_of
 from reflexgrad_benchmarks.analysis.study import Study
 from reflexgrad_benchmarks.analysis.summary import EpisodeSummary
-from reflexgrad_benchmarks.report.tables.cells import name
+from reflexgrad_benchmarks.report.cells import name
 
 CHUNK = 200
 """Episodes that are packed together. Those of one task share most of their text."""
@@ -70,7 +70,7 @@ def _index(study: Study, entries: Sequence[_Entry], left_out: set[int]) -> dict[
         for arm, episode in entries
     ]
     arms = [
-        {"label": arm.label, "name": str(name(arm)), "setup": arm.setup.label or ""}
+        {"label": arm.label, "name": name(arm).text, "setup": arm.setup.label or ""}
         | {"threshold": threshold_of(arm.entry)}
         for arm in study.arms
     ]

@@ -9,7 +9,7 @@ from reflexgrad_agents import ScriptedModel
 from reflexgrad_benchmarks import evaluate
 from reflexgrad_benchmarks.records import AgentEntry
 from reflexgrad_benchmarks.report import build_report, to_html
-from support.runs import column, first, write_run
+from support.runs import column, first, trial, write_run
 
 
 def said(report):
@@ -210,6 +210,18 @@ def test_only_a_whole_sample_is_taken_as_finished(tmp_path, played, is_unfinishe
     players = {"react": first(5), "tot": lambda task, seed, _: played(task, seed) or None}
     report = build_report(write_run(tmp_path, players, seeds=[0, 1]))
     assert ("Unfinished" in said(report)) == is_unfinished
+
+
+def test_a_category_of_which_an_agent_played_a_part_gives_its_own_number_of_tasks(tmp_path):
+    def play(task, seed, limit):
+        return {"trials": [trial(task < 2)], "category": ["clean", "pick"][task % 2]}
+
+    runs = [
+        write_run(tmp_path / "a", {"reflexgrad": play}),
+        write_run(tmp_path / "b", {"react": play}, tasks=2),
+    ]
+    report = build_report(runs, tables="categories")
+    assert column(report, "categories", "clean (5)") == ["20.0", "100.0 (1)"]
 
 
 def test_a_run_folder_of_the_last_release_opens_with_its_traces():

@@ -3,7 +3,7 @@ import pytest
 from reflexgrad_agents import ScriptedModel
 from reflexgrad_agents.registry import find_agent
 from reflexgrad_benchmarks import evaluate
-from reflexgrad_benchmarks.analysis.figures import FIGURES
+from reflexgrad_benchmarks.analysis.figures import figure as our_figure
 from reflexgrad_benchmarks.analysis.paper import paper
 from reflexgrad_benchmarks.experiment import load_experiment, shipped_experiments
 from reflexgrad_benchmarks.records import AgentEntry
@@ -22,7 +22,7 @@ SEEDS = [42, 123, 456, 789, 1024, 1337, 2025, 3141, 5926, 7531]
 def published(report, measure):
     rows = report.tables["published"].rows
     rows = [row for row in rows if row["Measure"] == measure]
-    return [(row["This run"], row["Published"], row["Like for like"].whole) for row in rows]
+    return [(row["This run"], row["Published"], row["Like for like"].value) for row in rows]
 
 
 @pytest.mark.parametrize(
@@ -61,9 +61,12 @@ def test_an_env_that_the_paper_did_not_play_has_no_published_figures(tmp_path):
     assert "published" not in build_report(write_run(tmp_path, {"reflexgrad": first(9)})).tables
 
 
-def test_each_published_figure_has_a_known_id_model_and_env():
+def test_each_published_figure_has_a_known_id_model_and_env(tmp_path):
+    study = build_report(write_run(tmp_path, {"reflexgrad": first(9)})).study
+    with pytest.raises(KeyError):
+        our_figure(study, study.arms[0], "no-such-figure")
     for figure in paper().figures:
-        assert figure.id.partition(":")[0] in FIGURES
+        our_figure(study, study.arms[0], figure.id)
         assert figure.model in {None, *paper().models}
         assert figure.env in paper().envs
 

@@ -1,76 +1,61 @@
 """Calls, tokens and dollars."""
 
+from collections.abc import Iterator
 from statistics import fmean
 
-from reflexgrad_benchmarks.analysis.cost import calls_per_point, mean_calls, mean_usage
 from reflexgrad_benchmarks.analysis.study import Study
-from reflexgrad_benchmarks.report.table import Number, Row, Table
-from reflexgrad_benchmarks.report.tables.cells import dollars, heading, optional
-
-TOKENS = {
-    "Input": "input_tokens",
-    "Cached": "cached_tokens",
-    "Output": "output_tokens",
-    "Reasoning": "reasoning_tokens",
-}
+from reflexgrad_benchmarks.report.cells import dollars, heading, number, optional
+from reflexgrad_benchmarks.report.table import Row, TableMaker
 
 
-def compute_table(study: Study) -> Table:
-    rows = []
+@TableMaker(
+    "compute",
+    "Success and compute",
+    "Means for one task. Success, calls and steps are the first trial's.",
+    {
+        "Calls per point": "Calls per point: the calls beyond zero-shot's for each point gained "
+        "over it, where there is a gain."
+    },
+)
+def compute(study: Study) -> Iterator[Row]:
     for arm in study.arms:
         episodes = arm.episodes.values()
         trials = fmean(len(episode.all_wins) for episode in episodes)
-        retries: Row = {
-            "Trials": Number(trials),
-            "Calls, all trials": Number(mean_calls(arm, all_trials=True)),
+        yield heading(arm) | {
+            "Success %": number(100 * arm.rate.value),
+            "Calls": number(arm.mean_calls()),
+            "Calls per point": optional(study.calls_per_point(arm), "z.2f"),
+            "Steps": number(fmean(episode.steps for episode in episodes)),
+            "Simulated steps": optional(fmean(it.simulated_steps for it in episodes) or None),
+            "Trials": number(trials) if trials > 1 else None,
+            "Calls, all trials": number(arm.mean_calls(all_trials=True)) if trials > 1 else None,
         }
-        rows.append(
-            heading(arm)
-            | {"Success %": Number(100 * arm.rate.value), "Calls": Number(mean_calls(arm))}
-            | {"Calls per point": optional(calls_per_point(study, arm), "z.2f")}
-            | {"Steps": Number(fmean(episode.steps for episode in episodes))}
-            | {"Simulated steps": optional(fmean(e.simulated_steps for e in episodes) or None)}
-            | (retries if trials > 1 else {})
-        )
-    return Table(
-        "compute",
-        "Success and compute",
-        rows,
-        "Means for one task. Success, calls and steps are the first trial's.",
-        {
-            "Calls per point": "Calls per point: the calls beyond zero-shot's for each point "
-            "gained over it, where there is a gain."
-        },
-    )
 
 
-def tokens_table(study: Study) -> Table:
-    rows = []
+@TableMaker(
+    "tokens",
+    "Tokens and cost",
+    "Means for one task, over all its trials. Cached tokens are part of the input, and reasoning "
+    "tokens part of the output. If any call's figure is unknown, so is the sum.",
+)
+def tokens(study: Study) -> Iterator[Row]:
     for arm in study.arms:
-        if mean_calls(arm, all_trials=True) != 0:
-            row: Row = {title: Number(mean_usage(arm, f), ",.0f") for title, f in TOKENS.items()}
-            cost = mean_usage(arm, "cost")
-            total = dollars(cost and cost * len(arm.episodes))
-            rows.append(heading(arm) | row | {"USD a task": dollars(cost), "USD in all": total})
-    return Table(
-        "tokens",
-        "Tokens and cost",
-        rows,
-        "Means for one task, over all its trials. Cached tokens are part of the input, and "
-        "reasoning tokens part of the output. If any call's figure is unknown, so is the sum.",
-    )
+        if arm.mean_calls(all_trials=True) != 0:
+            row, cost = heading(arm), arm.mean_usage("cost")
+            for kind in ("input", "cached", "output", "reasoning"):
+                row[kind.capitalize()] = number(arm.mean_usage(f"{kind}_tokens"), ",.0f")
+            total = cost and cost * len(arm.episodes)
+            yield row | {"USD a task": dollars(cost), "USD in all": dollars(total)}
 
 
-def roles_table(study: Study) -> Table:
-    rows: list[Row] = []
+@TableMaker("roles", "Calls and tokens by role", "Means for one task, all trials.")
+def by_role(study: Study) -> Iterator[Row]:
     for arm in study.arms:
         roles = sorted({role for episode in arm.episodes.values() for role in episode.usage})
-        rows += [
-            heading(arm)
-            | {"Role": role}
-            | {"Calls": Number(mean_usage(arm, "calls", role))}
-            | {t: Number(mean_usage(arm, TOKENS[t], role), ",.0f") for t in ("Input", "Output")}
-            for role in roles
-            if len(roles) > 1
-        ]
-    return Table("roles", "Calls and tokens by role", rows, "Means for one task, all trials.")
+        for role in roles if len(roles) > 1 else ():
+            yield heading(arm) | {
+                "Role": role,
+                "Calls": number(arm.mean_usage("calls", role)),
+                "Input": number(arm.mean_usage("input_tokens", role), ",.0f"),
+                "Output": number(arm.mean_usage("output_tokens", role), ",.0f"),
+            }

@@ -1,7 +1,6 @@
 """A run's episodes as chat-format JSON Lines, for supervised fine-tuning."""
 
 import json
-import os
 import warnings
 from collections.abc import Collection, Iterator
 from itertools import chain
@@ -9,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from reflexgrad_benchmarks.files import write_whole
 from reflexgrad_benchmarks.records import Episode
 from reflexgrad_benchmarks.run.store import BROKEN, EPISODES, HELD, MANIFEST, Run
 from reflexgrad_gym.errors import UsageError
@@ -68,19 +68,11 @@ def json_lines(rows: Iterator[dict[str, Any]]) -> Iterator[str]:
     return (f"{json.dumps(row)}\n" for row in chain([first], rows))
 
 
-def save(lines: Iterator[str], file: Path) -> int:
-    """Write the file whole or not at all, and return its number of lines."""
-    file = file.resolve()
-    if file.name.lower() in (EPISODES, BROKEN, HELD) and (file.parent / MANIFEST).exists():
+def export(run: Path, file: Path, *, wins: bool = False, agents: Collection[str] = ()) -> int:
+    """Write `chats` to a .jsonl file, whole or not at all, and return their number."""
+    if file.suffix.lower() != ".jsonl":
+        raise UsageError(f"--out {file} must end in .jsonl.")
+    real = file.resolve()
+    if real.name.lower() in (EPISODES, BROKEN, HELD) and (real.parent / MANIFEST).exists():
         raise UsageError(f"{file} belongs to a run: choose another name.")
-    file.parent.mkdir(parents=True, exist_ok=True)
-    draft, count = file.with_name(f".{file.name}.{os.getpid()}"), 0
-    try:
-        with draft.open("w", encoding="utf-8") as stream:
-            for line in lines:
-                stream.write(line)
-                count += 1
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)
-    return count
+    return write_whole(file, json_lines(chats(run, wins=wins, agents=agents)))

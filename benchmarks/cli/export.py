@@ -17,13 +17,10 @@ def export(
     out: Annotated[Path | None, option("FILE", "Write a .jsonl file, and print nothing.")] = None,
 ) -> None:
     """Print a run's episodes as chat-format JSON Lines, for fine-tuning."""
-    from reflexgrad_benchmarks.export import chats, json_lines, save
-    from reflexgrad_gym.errors import UsageError
+    from reflexgrad_benchmarks.export import chats, export, json_lines
 
-    if out and out.suffix.lower() != ".jsonl":
-        raise UsageError(f"--out {out} must end in .jsonl.")
-    lines = json_lines(chats(run, wins=wins, agents=agent or ()))
     if out:
-        typer.echo(f"Wrote {count(save(lines, out), 'episode')} to {plain(str(out))}", err=True)
+        written = export(run, out, wins=wins, agents=agent or ())
+        typer.echo(f"Wrote {count(written, 'episode')} to {plain(str(out))}", err=True)
     else:
-        sys.stdout.writelines(lines)
+        sys.stdout.writelines(json_lines(chats(run, wins=wins, agents=agent or ())))

@@ -57,7 +57,7 @@ def report(
     """Compare agents: print the tables, and write report.html into the first run folder."""
     gc.set_threshold(100_000)  # At Python's 700, collections take a fifth of a large report's time.
     from reflexgrad_benchmarks import report as reports
-    from reflexgrad_benchmarks.report.files import write_whole
+    from reflexgrad_benchmarks.files import write_whole
     from reflexgrad_benchmarks.text import plain
 
     figures = _figure_files(plot or [], out or [], runs[0])

@@ -20,6 +20,7 @@ from pydantic import BaseModel, ValidationError
 
 from reflexgrad_benchmarks.blame import is_mishap
 from reflexgrad_benchmarks.experiment.conditions import Key
+from reflexgrad_benchmarks.files import write_whole
 from reflexgrad_benchmarks.records import Episode, Manifest, Trace
 from reflexgrad_benchmarks.run.store import (
     BROKEN,
@@ -73,7 +74,7 @@ class Writer:
     def save_manifest(self) -> None:
         text, file = _encode(self.manifest, indent=2) + b"\n", self.path / MANIFEST
         if not file.exists() or file.read_bytes() != text:
-            _replace(file, [text])
+            write_whole(file, [text])
 
     def add(self, episode: Episode, packed_trace: bytes | None = None) -> None:
         self._add_trace(episode, packed_trace)
@@ -124,7 +125,7 @@ def rewrite(path: Path, episodes: Iterable[Episode], holds: Callable[[Episode], 
                 else:
                     yield _as_line(episode)
 
-    _replace(path / EPISODES, lines())
+    write_whole(path / EPISODES, lines())
 
 
 def pack(trace: Trace) -> bytes | None:
@@ -172,15 +173,3 @@ def _append(log: FileIO, line: bytes) -> int:
         log.truncate(size)
         raise
     return size
-
-
-def _replace(file: Path, parts: Iterable[bytes]) -> None:
-    draft = file.with_name(f".{file.name}.new")
-    try:
-        with draft.open("wb") as out:
-            out.writelines(parts)
-            out.flush()
-            os.fsync(out.fileno())
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)

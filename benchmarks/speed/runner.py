@@ -1,200 +1,158 @@
-"""The runner against a loopback server: `python -m reflexgrad_benchmarks.speed.runner [PART...]`.
-
-The parts are `rate`, `scale` and `faults`, and each prints its table of docs/speed.md. `rate`
-includes Inspect if its command is on the PATH. Memory is read from Linux's /proc.
-"""
+"""The harness: `python -m reflexgrad_benchmarks.speed.runner [rate] [scale] [features]`."""
 
 import os
-import re
-import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from importlib.util import find_spec
-from multiprocessing import get_context
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from reflexgrad_agents.models.loopback import Answer, LoopbackServer, completion
-from reflexgrad_benchmarks.report.table import Row, Table
-from reflexgrad_benchmarks.report.text import markdown_table
-from reflexgrad_benchmarks.run import Run
-from reflexgrad_benchmarks.tools import drills
-from reflexgrad_benchmarks.tools.drills import contents, finish, serve, start_run
+from rich.console import Console
+
+from reflexgrad_agents import ScriptedModel, ZeroShot
+from reflexgrad_agents.models.loopback import LoopbackServer
+from reflexgrad_benchmarks import evaluate
+from reflexgrad_benchmarks.export import export
+from reflexgrad_benchmarks.speed import seconds
+from reflexgrad_benchmarks.terminal import table
+from reflexgrad_gym import FAULTS, Observation
 from reflexgrad_gym.typos import check_names
 
+MODULE = "reflexgrad_benchmarks.speed.runner"
 LATENCY = 0.5
 STEPS = 15
-PROMPT = "word " * 400
-GAMES = ["--env=alfworld", "--split=generated"]
-FAULTY = {"failure_rate": 0.2, "stall": 0.2}
-DRILL = [
-    *(*GAMES, "--agent=reflexgrad", "--limit=24", f"--max-steps={STEPS}"),
-    *("--seed=0", "--seed=1", "--seed=2", "--seed=3", "--model-option=backoff=0.01"),
-]
+SYSTEM: Any = {"role": "system", "content": "word " * 400}
+
+Rows = Iterator[dict[str, str]]
 
 
-_INSPECT_TASK = """
-from inspect_ai import Task, task
-from inspect_ai.dataset import Sample
-from inspect_ai.model import get_model
-from inspect_ai.solver import solver
+class ClientAgent:
+    """Sends its whole conversation through the run's SDK client."""
 
-@solver
-def calls():
-    async def solve(state, generate):
-        for step in range({steps}):
-            state.output = await get_model().generate(f"{{state.sample_id}} {{step}} {prompt}")
-        return state
-    return solve
+    def __init__(self, client: Any) -> None:
+        self.messages = [SYSTEM]
+        self.create = partial(client.chat.completions.create, model="any", messages=self.messages)
 
-@task
-def episodes():
-    return Task(dataset=[Sample(input="go") for _ in range({episodes})], solver=calls())
-"""
+    def act(self, obs: Observation) -> Any:
+        self.messages.append({"role": "user", "content": obs["text"]})
+        return self.create().choices[0].message.content
 
 
-def rate(folder: Path) -> Iterator[Row]:
-    """Calls a second, from the first request to the last answer. Only ours also plays games."""
-    runners = {"reflexgrad run": _ours, "Bare threads on the openai SDK": _bare_threads}
-    if shutil.which("inspect"):
-        runners["Inspect"] = _inspect
+class AsyncClientAgent(ClientAgent):
+    def __init__(self, async_client: Any) -> None:
+        super().__init__(async_client)
+
+    async def act(self, obs: Observation) -> Any:
+        self.messages.append({"role": "user", "content": obs["text"]})
+        return (await self.create()).choices[0].message.content
+
+
+class AsyncAgent(ZeroShot):
+    async def act(self, obs: Any) -> str:  # type: ignore[override]
+        return super().act(obs)
+
+
+def rate(folder: Path) -> Rows:
+    """Calls a second at a fixed latency. The bare threads play no game."""
     for slots in (64, 640):
-        rates = {}
-        for name, runner in runners.items():
-            with _Timed() as server:
-                runner(server, folder / f"{name}-{slots}", slots)
-            if server.answered != slots * STEPS:
-                raise RuntimeError(f"{name} made {server.answered} calls, not {slots * STEPS}.")
-            rates[name] = server.rate
-        ours, *peers = rates.values()
-        yield {
-            "Episodes in flight": slots,
-            "Ideal calls/s": f"{slots / LATENCY:,.0f}",
-            **{name: f"{calls:,.0f}" for name, calls in rates.items()},
-            "Ratio to the faster peer": f"{ours / max(peers):.1f}x",
-        }
+        row = {"In flight": str(slots), "Ideal": f"{slots / LATENCY:,.0f}"}
+        for agent in ("zero-shot", f"{MODULE}:ClientAgent", f"{MODULE}:AsyncClientAgent"):
+            flags = f"--agent={agent}", f"--max-steps={STEPS}", f"--concurrency={slots}"
+            run = partial(_run, flags=flags, episodes=slots, out=folder / f"{agent}{slots}")
+            row[agent.rpartition(":")[2]] = _calls_a_second(run, slots)
+        yield row | {"Bare SDK threads": _calls_a_second(partial(_sdk, slots=slots), slots)}
 
 
-def scale(folder: Path) -> Iterator[Row]:
-    """Resuming is timed from the command's start to its first answered call."""
-    for seeds in (20, 200):
-        out = folder / str(seeds)
-        flags = [*GAMES, "--agent=zero-shot", "--limit=67", "--max-steps=2"]
-        with serve() as server:
-            peak = _peak_memory(start_run(server, out, [*flags, *_seeds(seeds)]))
-            episodes = Run(out).counts().finished
-            size = sum(file.stat().st_size for file in out.rglob("*.*"))
-            started = time.perf_counter()
-            resumed = start_run(server, out, [*flags, *_seeds(seeds + 1)])
-            drills.wait_for_answers(server, 1, resumed)
-            delay = time.perf_counter() - started
-            finish(resumed)
-        yield {
-            "Episodes": f"{episodes:,}",
-            "Peak memory": f"{peak / 2**20:.0f} MiB",
-            "On disk": f"{size / 2**20:.0f} MiB",
-            "Resuming": f"{delay:.1f} s",
-        }
+def scale(folder: Path) -> Rows:
+    """Memory and disk, for episodes of two steps."""
+    for episodes in (1_344, 13_440):
+        with LoopbackServer(keep_log=False) as server:
+            flags, out = ("--agent=zero-shot", "--max-steps=2"), folder / str(episodes)
+            peak = _run(server.url, flags, episodes, out)
+        size = sum(file.stat().st_size for file in out.rglob("*.*"))
+        mib = {"Peak memory, MiB": f"{peak / 2**10:.0f}", "On disk, MiB": f"{size / 2**20:.0f}"}
+        yield {"Episodes": f"{episodes:,}", **mib}
 
 
-def faults(folder: Path) -> Iterator[Row]:
-    with serve() as server:
-        finish(start_run(server, folder / "clean", DRILL))
-    clean, clean_calls = contents(folder / "clean"), server.answered
+def features(folder: Path) -> Rows:
+    """The seconds that `evaluate` takes with a model that answers at once, in five-step games."""
+    models = [type("Named", (ScriptedModel,), {"name": name})("look") for name in "abc"]
 
-    def row(blows: str, out: Path, calls: int) -> Row:
-        survived = contents(out)
-        same = sum(survived.get(key) == clean[key] for key in clean)
+    def measure(episodes: int) -> dict[str, float]:
+        def run(out: str, agent: Any = ZeroShot, conditions: int = 1, **options: Any) -> float:
+            seeds = range(episodes // conditions // 6)
+            options = {"model": models[0], "seeds": seeds, "limit": 6, "max_steps": 5, **options}
+            options |= {"split": "generated", "out": folder / f"{out}{episodes}", "progress": False}
+            return seconds(lambda: evaluate({"agent": agent}, "alfworld", **options))
+
+        # An edit that changes no episode: all are replayed from the cache.
+        edited = type("AsyncAgent", (AsyncAgent,), {"unused": 1})
         return {
-            "Also": blows,
-            "Records and traces equal to the clean run's": f"{same} of {len(clean)}",
-            "Calls answered": f"{calls:,}",
-            "In the clean run": f"{clean_calls:,}",
+            "One model": run("one"),
+            "Three models": run("models", conditions=3, model=models),
+            "Six faults and none": run("faults", conditions=7, faults=list(FAULTS)),
+            "Async agent": run("async", AsyncAgent),
+            "Resume, all finished": run("async", AsyncAgent),
+            "Resume after an edit": run("async", edited),
+            "Export": seconds(lambda: export(folder / f"one{episodes}", folder / "chats.jsonl")),
         }
 
-    with serve(**FAULTY) as server:
-        kills = drills.run_with_kills(server, folder / "killed", DRILL, most=500)
-    yield row(f"kill -9 at {kills} random moments", folder / "killed", server.answered)
-    if find_spec("ray"):
-        with serve(**FAULTY) as server:
-            kills = drills.run_on_failing_cluster(server, folder / "ray", DRILL, slots=32, gap=800)
-        blows = f"Two Ray nodes; {kills} kills: a worker, then its node"
-        yield row(blows, folder / "ray", server.answered)
+    _, usual, large = map(measure, (42, 126, 1_260))  # The first warms up.
+    for name in usual:
+        yield {"Seconds": name, "126 episodes": f"{usual[name]:.2f}", "1,260": f"{large[name]:.2f}"}
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (rate, scale, faults)}
-    check_names(sys.argv[1:], parts, "part")
-    for name in sys.argv[1:] or parts:
-        with tempfile.TemporaryDirectory() as folder:
-            rows = list(parts[name](Path(folder)))
-        print(markdown_table(Table(name, name, rows)), end="\n\n", flush=True)
+def _calls_a_second(run: Callable[[str], object], slots: int) -> str:
+    """From the first request to the last answer."""
+    times = []
+
+    def reply(_: object) -> str:
+        times.append(time.perf_counter())
+        return "look"
+
+    with LoopbackServer(reply, latency=LATENCY, keep_log=False) as server:
+        run(server.url)
+    if len(times) != slots * STEPS:
+        raise RuntimeError(f"{len(times)} calls were made, not {slots * STEPS}.")
+    return f"{len(times) / (times[-1] - times[0] + LATENCY):,.0f}"
 
 
-class _Timed(LoopbackServer):
-    def __init__(self) -> None:
-        super().__init__(self._answer, latency=LATENCY, keep_log=False)
-        self._first = self._last = 0.0
-
-    @property
-    def rate(self) -> float:
-        return self.answered / (self._last - self._first + LATENCY)
-
-    def _answer(self, body: dict[str, Any]) -> Answer:
-        self._last = time.perf_counter()
-        self._first = self._first or self._last
-        usage = {"prompt_tokens": 400, "completion_tokens": 1, "total_tokens": 401}
-        return completion("look", model=body["model"], usage=usage)
+def _run(url: str, flags: tuple[str, ...], episodes: int, out: Path) -> int:
+    """Run the command, and return its peak memory in KiB."""
+    command = [sys.executable, "-m", "reflexgrad_benchmarks", "run", *flags, f"--out={out}"]
+    command += ["--env=alfworld", "--split=generated", "--limit=32", f"--model=openai/mock@{url}"]
+    command += (f"--seed={seed}" for seed in range(episodes // 32))
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
+    return usage.ru_maxrss
 
 
-def _ours(server: LoopbackServer, out: Path, slots: int) -> None:
-    flags = [*GAMES, "--agent=zero-shot", "--limit=32", f"--max-steps={STEPS}"]
-    finish(start_run(server, out, [*flags, f"--concurrency={slots}", *_seeds(slots // 32)]))
+def _sdk(url: str, slots: int) -> None:
+    """In a process of its own, as the command is."""
+    script = f"from {MODULE} import call_sdk; call_sdk({url!r}, {slots})"
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
-def _bare_threads(server: LoopbackServer, out: Path, slots: int) -> None:
-    process = get_context("spawn").Process(target=_call_sdk, args=(server.url, slots))
-    process.start()
-    process.join()
-
-
-def _call_sdk(url: str, slots: int) -> None:
+def call_sdk(url: str, slots: int) -> None:
     import openai
 
     create = openai.OpenAI(base_url=url, api_key="none").chat.completions.create
-
-    def episode(_: int) -> None:
-        for _ in range(STEPS):
-            create(model="mock", messages=[{"role": "user", "content": PROMPT}])
-
     with ThreadPoolExecutor(slots) as pool:
-        list(pool.map(episode, range(slots)))
+        list(pool.map(lambda _: create(model="mock", messages=[SYSTEM]), range(slots * STEPS)))
 
 
-def _inspect(server: LoopbackServer, out: Path, slots: int) -> None:
-    out.mkdir()
-    (out / "task.py").write_text(_INSPECT_TASK.format(steps=STEPS, prompt=PROMPT, episodes=slots))
-    model = ["--model=openai-api/mock/mock", f"--model-base-url={server.url}"]
-    command = ["inspect", "eval", "task.py", *model, f"--max-connections={slots}", "--display=none"]
-    subprocess.run(command, cwd=out, env=os.environ | {"MOCK_API_KEY": "none"}, check=True)
-
-
-def _peak_memory(process: drills.Process) -> int:
-    peak = 0
-    while process.poll() is None:
-        status = Path(f"/proc/{process.pid}/status").read_text()
-        peak = max([peak, *map(int, re.findall(r"VmHWM:\s*(\d+)", status))])
-        time.sleep(0.05)
-    finish(process)
-    return peak * 1024
-
-
-def _seeds(number: int) -> list[str]:
-    return [f"--seed={seed}" for seed in range(number)]
+def main() -> None:
+    parts = {part.__name__: part for part in (rate, scale, features)}
+    check_names(sys.argv[1:], parts, "part")
+    for name in sys.argv[1:] or parts:
+        with tempfile.TemporaryDirectory() as folder:
+            Console().print(table(list(parts[name](Path(folder)))), "")
 
 
 if __name__ == "__main__":

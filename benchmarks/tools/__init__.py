@@ -1,1 +1,1 @@
-"""For maintainers: fault drills, engine parity, reworded games and the docs' tables."""
+"""For maintainers: engine parity, reworded games and the docs' tables."""

@@ -11,7 +11,7 @@ from reflexgrad_benchmarks.experiment.prices import Prices
 from reflexgrad_benchmarks.experiment.specs import Caps
 from reflexgrad_benchmarks.records import Manifest
 from reflexgrad_benchmarks.run.spending import Spending
-from reflexgrad_benchmarks.tools.drills import contents
+from support.drills import contents
 from support.harness import Hosted, small_run
 
 GRID = {"limit": 1, "seeds": range(40), "prices": {"hosted": {"input": 1000, "output": 0}}}

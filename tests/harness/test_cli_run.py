@@ -10,7 +10,7 @@ import pytest
 from reflexgrad_agents.models import DEFAULT_MODEL
 from reflexgrad_agents.models.loopback import LoopbackServer, failure
 from reflexgrad_benchmarks import Run
-from reflexgrad_benchmarks.tools.drills import serve
+from support.drills import serve
 
 
 def test_help_imports_nothing_heavy():

@@ -4,8 +4,8 @@ import pytest
 
 from reflexgrad_agents.models.loopback import LoopbackServer
 from reflexgrad_benchmarks import Run
-from reflexgrad_benchmarks.tools.drills import contents
 from support.doors import StringDoors
+from support.drills import contents
 from support.harness import Hosted, small_run
 
 

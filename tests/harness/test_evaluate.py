@@ -18,9 +18,9 @@ from reflexgrad_benchmarks import Experiment, Run, RunFailed, evaluate
 from reflexgrad_benchmarks.experiment.plan import make_plan
 from reflexgrad_benchmarks.report import build_report
 from reflexgrad_benchmarks.run.execute import execute
-from reflexgrad_benchmarks.tools.drills import contents
 from reflexgrad_prompts import Prompt
 from support.doors import Doors, StringDoors
+from support.drills import contents
 from support.harness import Hosted, small_run
 from support.paths import Paths
 

@@ -9,8 +9,8 @@ import pytest
 
 from reflexgrad_agents.models.loopback import LoopbackServer
 from reflexgrad_benchmarks import Run
-from reflexgrad_benchmarks.tools import drills
-from reflexgrad_benchmarks.tools.drills import contents, finish, serve, start_run
+from support import drills
+from support.drills import contents, finish, serve, start_run
 
 SLOTS = 4
 FLAGS = [

@@ -15,7 +15,7 @@ from reflexgrad_benchmarks import Run
 from reflexgrad_benchmarks.experiment import sources
 from reflexgrad_benchmarks.experiment.code import code_of
 from reflexgrad_benchmarks.experiment.values import to_json
-from reflexgrad_benchmarks.tools.drills import contents
+from support.drills import contents
 from support.harness import Hosted, small_run
 
 FILES = {

@@ -14,8 +14,8 @@ from reflexgrad_benchmarks import Experiment, Run, RunFailed
 from reflexgrad_benchmarks.experiment.identity import of_model
 from reflexgrad_benchmarks.experiment.plan import check_machine, make_plan
 from reflexgrad_benchmarks.records import Manifest
-from reflexgrad_benchmarks.tools.drills import contents
 from support.doors import Doors, StringDoors
+from support.drills import contents
 from support.harness import Hosted, small_run
 
 GREETING = "knock"

@@ -12,7 +12,7 @@ import pytest
 from reflexgrad_agents.models import ToolCall
 from reflexgrad_agents.models.loopback import LoopbackServer
 from reflexgrad_benchmarks import Run
-from reflexgrad_benchmarks.tools.drills import finish, start_run
+from support.drills import finish, start_run
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "docs" / "examples"

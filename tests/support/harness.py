@@ -4,7 +4,7 @@ import threading
 
 from reflexgrad_agents.models import Reply, Tokens
 from reflexgrad_benchmarks import evaluate
-from reflexgrad_benchmarks.tools.drills import answer
+from support.drills import answer
 
 
 class Hosted:

@@ -1,4 +1,4 @@
-"""Putting `reflexgrad run` through faults, against a loopback server. Tests run small versions."""
+"""Putting `reflexgrad run` through faults, against a loopback server."""
 
 import itertools
 import os

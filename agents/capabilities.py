@@ -17,7 +17,7 @@ class Policy(Protocol):
 
 @runtime_checkable
 class Ends(Protocol):
-    def end(self, obs: Observation, success: bool) -> None:
+    def end(self, obs: Observation, success: bool) -> Any:
         """See the last observation of a trial, and its verdict."""
 
 
@@ -28,7 +28,7 @@ class Retries(Protocol):
     @property
     def trials(self) -> int: ...
 
-    def next_trial(self) -> None:
+    def next_trial(self) -> Any:
         """Make the next episode another trial of this task, which keeps what was learnt."""
 
 
@@ -40,7 +40,7 @@ class GivesUp(Protocol):
 
 @runtime_checkable
 class Paces(Protocol):
-    def pace(self, steps: int) -> None:
+    def pace(self, steps: int) -> Any:
         """Learn the step limit before the first step, to make a cap on calls last."""
 
 
@@ -48,7 +48,7 @@ class Paces(Protocol):
 class Privileged(Protocol):
     """Sees more than observations, and is marked so. It may count its `simulated_steps`."""
 
-    def attach(self, env: gym.Env[Any, Any]) -> None:
+    def attach(self, env: gym.Env[Any, Any]) -> Any:
         """Take the env, before its first reset. Raise `ValueError` if it lacks what is needed."""
 
 

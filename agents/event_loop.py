@@ -1,47 +1,38 @@
-"""Running an agent's `async` methods from a loop that is not async."""
+"""Running an agent's `async` methods from code that is not async."""
 
 import asyncio
 import inspect
 import threading
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from functools import cache, partial
 from typing import Any
 
 _MOST_THREADS = 4096
 """For `asyncio.to_thread`, whose default of a few would limit the calls in flight."""
 
-
-class EventLoop:
-    """An asyncio loop in a thread of its own, which starts at the first awaitable."""
-
-    def __init__(self) -> None:
-        self._loop: asyncio.AbstractEventLoop | None = None
-        self._lock = threading.Lock()
-
-    def wait(self, result: Any) -> Any:
-        """What an awaitable comes to. Anything else is returned as it is."""
-        if result is None or isinstance(result, str | bool) or not inspect.isawaitable(result):
-            return result
-        value, error = asyncio.run_coroutine_threadsafe(_settle(result), self._start()).result()
-        if error:
-            raise error
-        return value
-
-    def close(self) -> None:
-        if self._loop:
-            self._loop.call_soon_threadsafe(self._loop.stop)
-
-    def _start(self) -> asyncio.AbstractEventLoop:
-        with self._lock:
-            if self._loop is None:
-                self._loop = asyncio.new_event_loop()
-                self._loop.set_default_executor(ThreadPoolExecutor(_MOST_THREADS))
-                threading.Thread(target=_run, args=(self._loop,), daemon=True).start()
-            return self._loop
+_STARTING = threading.Lock()
 
 
-SHARED_LOOP = EventLoop()
-"""Agents may share a client or a semaphore, and each of those works in one loop only."""
+def wait(result: Any, run: Callable[[Coroutine[Any, Any, Any]], Any] | None = None) -> Any:
+    """Await `result` if it is awaitable, by default on one event loop that all threads share.
+
+    Agents may share a client or a semaphore, and each of those works in one loop only.
+    """
+    if result is None or isinstance(result, str | bool) or not inspect.isawaitable(result):
+        return result
+    value, error = (run or _run_on_shared_loop)(_settle(result))
+    if error:
+        raise error
+    return value
+
+
+@contextmanager
+def own_loop() -> Iterator[Callable[[Any], Any]]:
+    """A `wait` with an event loop in this thread, for an agent whose calls block."""
+    with closing(asyncio.Runner(loop_factory=_new_loop)) as runner:  # It starts at its first use.
+        yield partial(wait, run=runner.run)
 
 
 async def _settle(awaitable: Awaitable[Any]) -> tuple[Any, BaseException | None]:
@@ -51,6 +42,20 @@ async def _settle(awaitable: Awaitable[Any]) -> tuple[Any, BaseException | None]
         return None, error
 
 
-def _run(loop: asyncio.AbstractEventLoop) -> None:
-    with asyncio.Runner(loop_factory=lambda: loop) as runner:  # It cancels what is left.
-        runner.get_loop().run_forever()
+def _run_on_shared_loop(coroutine: Coroutine[Any, Any, Any]) -> Any:
+    with _STARTING:
+        loop = _shared_loop()
+    return asyncio.run_coroutine_threadsafe(coroutine, loop).result()
+
+
+@cache
+def _shared_loop() -> asyncio.AbstractEventLoop:
+    loop = _new_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
+
+
+def _new_loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    loop.set_default_executor(ThreadPoolExecutor(_MOST_THREADS))
+    return loop

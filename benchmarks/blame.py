@@ -8,7 +8,7 @@ from reflexgrad_gym.errors import ContractError
 
 CRASH = "agent crash"
 FAIR_LOSSES = frozenset({"step limit", "game lost", "gave up", "call cap"})
-"""Any other cause is a mishap: it may be the agent's doing, or a sign of a faulty set-up."""
+"""Any other cause is an error: it may be the agent's doing, or a sign of a faulty set-up."""
 
 CLIENT_LIBRARIES = {
     *("aiohttp", "anthropic", "boto3", "botocore", "cohere", "google", "groq", "http", "httpx"),
@@ -27,7 +27,7 @@ class Outage(Exception):
     """A server that the agent calls by itself has failed. The episode can be played again."""
 
 
-def is_mishap(cause: str | None) -> bool:
+def is_error(cause: str | None) -> bool:
     return cause is not None and cause not in FAIR_LOSSES
 
 
@@ -51,6 +51,10 @@ def blame(error: Exception) -> Exception:
 
 def summary_of(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
+
+
+def cannot_save(error: OSError) -> str:
+    return f"the run folder cannot be written ({error})"
 
 
 def traceback_of(error: BaseException) -> str:

@@ -8,8 +8,8 @@ from typing import TypeVar
 Result = TypeVar("Result")
 
 
-def unless_stuck(work: Callable[[], Result], stuck: Callable[[], object]) -> Result:
-    """What `work` comes to, or `TimeoutError` as soon as `stuck` gives a reason."""
+def unless_stuck(work: Callable[[], Result], instead: Callable[[], Result | None]) -> Result:
+    """The result of `work`, or of `instead` if that gives one first. It is asked twice a second."""
     outcome: Future[Result] = Future()
 
     def settle() -> None:
@@ -20,7 +20,7 @@ def unless_stuck(work: Callable[[], Result], stuck: Callable[[], object]) -> Res
 
     # A daemon, unlike a pool's thread, cannot keep the process from ending.
     threading.Thread(target=settle, daemon=True).start()
-    while not wait([outcome], timeout=0.1).done:
-        if reason := stuck():
-            raise TimeoutError(str(reason))
+    while not wait([outcome], timeout=0.5).done:
+        if (result := instead()) is not None:
+            return result
     return outcome.result()

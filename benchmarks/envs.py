@@ -45,15 +45,17 @@ def make_env(
     """One of our envs, any Gymnasium id (`module:Id` imports first), a `module:Class` or a class.
 
     The result follows the contract and has one step limit, and its `unwrapped` is a `TextEnv`.
-    `track_progress` adds `Progress` where the env knows its solutions.
+    `track_progress` adds `Progress` where the env knows its solutions, and `options` go to the env.
+
+    Example:
+        make_env("alfworld", max_steps=50, fault="setback", split="valid_train")
     """
     if max_steps < 1:
         raise UsageError(f"The step limit is at least 1, not {max_steps}.")
     spec = _find_spec(name)
     name = name if isinstance(name, str) else getattr(name, "__name__", spec.id)
     adapting = {key: options.pop(key) for key in _ADAPTER_OPTIONS if key in options}
-    _check_creator(name, spec, options)
-    creator = _creator(spec)
+    _check_creator(name, creator := _creator(spec), spec.kwargs | options)
     if not isinstance(creator, type):
         spec = replace(spec, entry_point=_Unlimited(creator))
     env = gym.make(spec, max_episode_steps=max_steps, disable_env_checker=True, **options)
@@ -79,7 +81,7 @@ def our_name(env: Any) -> str | None:
     """One of our envs has one name, however it was asked for."""
     if isinstance(env, str) and env.lower() in _OURS:
         return env.lower()
-    creator = _creator(_find_spec(env))
+    creator = creator_of(env)
     path = (getattr(creator, "__module__", ""), getattr(creator, "__name__", ""))
     for name, env_id in _OURS.items():
         package, _, kind = str(gym.spec(env_id).entry_point).partition(":")
@@ -190,19 +192,14 @@ def _creator(spec: registration.EnvSpec) -> Any:
     return creator if callable(creator) else registration.load_env_creator(str(creator))
 
 
-def _check_creator(name: str, spec: registration.EnvSpec, options: dict[str, Any]) -> None:
-    creator = _creator(spec)
+def _check_creator(name: str, creator: Any, options: dict[str, Any]) -> None:
     if isinstance(creator, type) and not issubclass(creator, gym.Env):
         raise UsageError(f"The env {name!r} must extend reflexgrad_gym.TextEnv or gymnasium.Env.")
     signature = inspect.signature(creator)
     try:
-        signature.bind(**{**spec.kwargs, **options})
+        signature.bind(**options)
     except TypeError as error:
+        reason = str(error).replace("got an unexpected keyword argument", "has no option")
+        reason = reason.replace("missing a required argument:", "needs the option")
         known = ", ".join(signature.parameters) or "none"
-        raise UsageError(f"The env {name!r} {_reason(error)}. Its options: {known}.") from error
-
-
-def _reason(error: TypeError) -> str:
-    unknown = "got an unexpected keyword argument"
-    missing = "missing a required argument:"
-    return str(error).replace(unknown, "has no option").replace(missing, "needs the option")
+        raise UsageError(f"The env {name!r} {reason}. Its options: {known}.") from error

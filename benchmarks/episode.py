@@ -1,29 +1,29 @@
 """The one episode loop: any agent, any env, one record."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, cast
 
 import gymnasium as gym
 
+from reflexgrad_agents import event_loop
 from reflexgrad_agents.capabilities import Ends, GivesUp, Paces, Policy, Privileged, Retries, Routes
-from reflexgrad_agents.event_loop import SHARED_LOOP, EventLoop
 from reflexgrad_agents.models import Metered
 from reflexgrad_benchmarks.blame import CRASH, Lost, blame
+from reflexgrad_benchmarks.monitor import Party
 from reflexgrad_benchmarks.records import NO_FAULT, Episode, Recovery, Step, Trace, Trial
 from reflexgrad_benchmarks.tracing import Tracer
-from reflexgrad_benchmarks.watch import Party
 from reflexgrad_gym import ContractError, Observation
 from reflexgrad_gym.errors import UsageError
 from reflexgrad_gym.wrappers import translate
 from reflexgrad_prompts.size import estimate_tokens
 
 Env = gym.Env[Observation, str]
-Viewer = Callable[[Observation, str], None]
-"""Shown each observation, with the command that the agent chose for it."""
 
 BLANK_COMMANDS = 3
-"""So many empty commands in a row end a trial: the agent has nothing to say."""
+"""The number of consecutive empty commands that ends a trial."""
 
+_RETRIED = ("step limit", "game lost", "gave up")
 _FAULT_FIGURES = ("progress", "fault_step", "regain_steps", "oracle_regain_steps")
 
 
@@ -35,26 +35,37 @@ def play_episode(
     label: str,
     task: str | None = None,
     seed: int = 0,
-    watch: Viewer | None = None,
+    show: Callable[[Observation, str], None] = lambda obs, command: None,
     turn: Callable[[Party], None] = lambda party: None,
-    loop: EventLoop = SHARED_LOOP,
+    wait: Callable[[Any], Any] = event_loop.wait,
 ) -> tuple[Episode, Trace]:
-    """Play one task, over as many trials as the agent takes. `meter` is the agent's fresh model.
+    """Play one task, over as many trials as the agent takes.
 
-    What the agent does wrong loses the episode, with its cause. Any other fault is raised. `turn`
-    is told whose turn begins, and `loop` runs the agent's `async` methods.
+    What the agent does wrong loses the episode, with its cause. Any other fault is raised.
+
+    Args:
+        meter: The agent's model, not yet used. Its calls are recorded.
+        label: The agent's name in the record.
+        show: Gets each observation, with the command that the agent chose for it.
+        turn: Is told whether the agent or the env is about to run.
+        wait: Runs the agent's `async` methods.
+
+    Example:
+        episode, trace = play_episode(make_env("stall", max_steps=50), Oracle(), label="oracle")
     """
-    max_steps = _step_limit(env)
-    player = _Player(env, agent, Tracer(meter), watch, turn, loop)
+    if not (max_steps := env.spec and env.spec.max_episode_steps):
+        raise UsageError("The env has no step limit: make it with gym.make(max_episode_steps=...).")
+    player = _Player(env, agent, Tracer(meter), show, turn, wait)
     if isinstance(agent, Paces):
-        loop.wait(agent.pace(max_steps))  # type: ignore[func-returns-value]
+        wait(agent.pace(max_steps))
     if isinstance(agent, Privileged):
-        loop.wait(agent.attach(env))  # type: ignore[func-returns-value]
+        wait(agent.attach(env))
     opening, info = player.reset(seed, task)
     task, category = info["task_id"], info["category"]
     trials = [player.play_trial(opening)]
     last = player.info
-    while isinstance(agent, Retries) and len(trials) < agent.trials and _can_retry(trials[-1]):
+    allowed = agent.trials if isinstance(agent, Retries) else 1
+    while len(trials) < allowed and trials[-1].cause in _RETRIED:
         trials.append(player.play_trial(player.reset(seed, task)[0]))
     episode = Episode(
         agent=label,
@@ -81,24 +92,20 @@ def play_episode(
     return episode, player.tracer.trace
 
 
+@dataclass
 class _Player:
     """Passes observations and commands between an env and an agent. `info` is the env's latest."""
 
-    def __init__(
-        self,
-        env: Env,
-        agent: Policy,
-        tracer: Tracer,
-        watch: Viewer | None,
-        turn: Callable[[Party], None],
-        loop: EventLoop,
-    ) -> None:
-        self.env, self.agent, self.tracer = env, agent, tracer
-        self.info: dict[str, Any] = {}
-        self._watch, self._turn, self._loop = watch, turn, loop
+    env: Env
+    agent: Policy
+    tracer: Tracer
+    show: Callable[[Observation, str], None]
+    turn: Callable[[Party], None]
+    wait: Callable[[Any], Any]
+    info: dict[str, Any] = field(default_factory=dict)
 
     def reset(self, seed: int, task: str | None) -> tuple[Observation, dict[str, Any]]:
-        self._turn("env")
+        self.turn("env")
         obs, self.info = self.env.reset(seed=seed, options=None if task is None else {"task": task})
         return _checked(obs), self.info
 
@@ -120,12 +127,11 @@ class _Player:
                     raise Lost(CRASH, f"act returned {command!r:.200}, not a string.")
                 tokens = self._ask(self._note_routing, routing, trial) if routing else None
                 tracer.note_calls(len(trial.steps) + 1)
-                if self._watch:
-                    self._watch(shown, command)
-                obs, has_ended = self._step(trial, obs, command)
+                self.show(shown, command)
+                obs, ending = self._step(trial, obs, command)
                 trial.steps[-1].policy_tokens = tokens
-                if not trial.success:
-                    _stop_if_lost(trial, has_ended)
+                if ending and not trial.success:
+                    raise Lost(ending)
         except Lost as lost:
             trial.cause, trial.detail, trial.traceback = lost.cause, lost.detail, lost.traceback
         try:
@@ -142,10 +148,9 @@ class _Player:
 
     def _step(self, trial: Trial, obs: Observation, command: str) -> tuple[Observation, str | None]:
         """The next observation, and the cause of the loss if this is the end."""
-        self._turn("env")
-        after, _, terminated, truncated, info = self.env.step(command)
-        self.info = info
-        after = _checked(after)
+        self.turn("env")
+        after, _, terminated, truncated, self.info = self.env.step(command)
+        after, info = _checked(after), self.info
         translated, offer = bool(info.get("translated")), obs["commands"]
         sent = (translated and translate(command, obs["templates"])) or command
         step = Step(
@@ -159,12 +164,14 @@ class _Player:
         trial.steps.append(step)
         trial.success = bool(info["is_success"])
         trial.translated += translated
+        if [it.command for it in trial.steps[-BLANK_COMMANDS:]] == [""] * BLANK_COMMANDS:
+            return after, "empty replies"
         return after, "game lost" if terminated else "step limit" if truncated else None
 
     def _ask(self, method: Callable[..., Any], *args: Any) -> Any:
-        self._turn("agent")
+        self.turn("agent")
         try:
-            return self._loop.wait(method(*args))
+            return self.wait(method(*args))
         except Exception as error:
             if (meaning := blame(error)) is error:
                 raise
@@ -204,21 +211,3 @@ def _checked(obs: Observation) -> Observation:
 def _number(value: Any) -> Any:
     """Another env's `info` may hold anything under the same key."""
     return value if isinstance(value, int | float) else None
-
-
-def _stop_if_lost(trial: Trial, cause: str | None) -> None:
-    recent = [step.command for step in trial.steps[-BLANK_COMMANDS:]]
-    if recent == [""] * BLANK_COMMANDS:
-        raise Lost("empty replies")
-    if cause:
-        raise Lost(cause)
-
-
-def _can_retry(trial: Trial) -> bool:
-    return trial.cause in {"step limit", "game lost", "gave up"}
-
-
-def _step_limit(env: Env) -> int:
-    if env.spec is None or env.spec.max_episode_steps is None:
-        raise UsageError("The env has no step limit: make it with gym.make(max_episode_steps=...).")
-    return env.spec.max_episode_steps

@@ -8,6 +8,8 @@ from reflexgrad_benchmarks.records import Call, PolicyChange, Trace, Usage
 
 
 class Tracer:
+    """Builds the `trace` of one episode from the calls that `meter` has seen."""
+
     def __init__(self, meter: Metered | None) -> None:
         self.trace = Trace()
         self.trial = 0
@@ -24,7 +26,7 @@ class Tracer:
         """File the calls made since the last note under `step`."""
         fresh = self._exchanges[len(self.trace.calls) :]
         self.trial_calls += sum(call.reply.requests for call in fresh)
-        for request, options, reply in sorted(fresh, key=_order):
+        for request, options, reply in sorted(fresh, key=lambda call: call.request.number):
             self.trace.calls.append(
                 Call(
                     trial=self.trial,
@@ -53,10 +55,6 @@ class Tracer:
         for request, _, reply in self._exchanges:
             by_role[request.role].append(reply)
         return {role: _add_up(by_role[role]) for role in sorted(by_role)}
-
-
-def _order(call: Exchange) -> int:
-    return call.request.number
 
 
 def _add_up(replies: list[Reply]) -> Usage:

@@ -1,4 +1,4 @@
-"""Flags that `run` and `play` share."""
+"""Flags that `run` and `play` share. A flag's parameter is named after its experiment key."""
 
 from typing import Annotated, Any
 
@@ -6,6 +6,8 @@ from typer import BadParameter, Option
 from typer.core import TyperCommand
 
 PAIR = "KEY=VALUE"
+Many = list[str] | None
+_TABLES = ("env_options", "settings", "model_options", "role_models", "prices")
 
 
 class OnceEach(TyperCommand):
@@ -31,8 +33,15 @@ def option(metavar: str, text: str, *names: str) -> Any:
     return Option(*names, metavar=metavar, help=text, show_default=False)
 
 
-def given(**flags: Any) -> dict[str, Any]:
-    return {name: value for name, value in flags.items() if value not in (None, [])}
+def given(flags: dict[str, Any], *others: str) -> dict[str, Any]:
+    """The flags that were given, but for `others`, with KEY=VALUE words read into tables."""
+    from reflexgrad_benchmarks.experiment.values import read_pairs
+
+    return {
+        name: read_pairs(value) if name in _TABLES else value
+        for name, value in flags.items()
+        if value not in (None, (), []) and name not in others
+    }
 
 
 _ENVS = (
@@ -43,10 +52,7 @@ FAULTS = "refusal, false-success, setback, dead-end, wrong-start or false-hint"
 Env = Annotated[str | None, option("NAME", _ENVS, "--env")]
 Split = Annotated[str | None, option("NAME", "The env's split, such as valid_unseen.")]
 DataDir = Annotated[str | None, option("DIR", "Where the games are.")]
-EnvOptions = Annotated[list[str] | None, option(PAIR, "Any other env option, such as goals=human.")]
-HideCommands = Annotated[bool, Option("--hide-commands", help="Hide the admissible commands.")]
-Model = Annotated[
-    str | None, option("NAME", "openai/NAME or local/NAME. The default is a small local one.")
-]
+EnvOptions = Annotated[Many, option(PAIR, "Another option, such as goals=human.", "--env-option")]
+HideCommands = Annotated[bool | None, option("", "Hide admissible commands.", "--hide-commands")]
 BaseUrl = Annotated[str | None, option("URL", "An OpenAI-compatible server.")]
-ModelOptions = Annotated[list[str] | None, option(PAIR, "An option of load_model.")]
+ModelOptions = Annotated[Many, option(PAIR, "An option of load_model.", "--model-option")]

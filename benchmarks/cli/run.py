@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer import Argument, Option
+from typer import Argument
 
 from reflexgrad_benchmarks.cli import options
-from reflexgrad_benchmarks.cli.options import PAIR, given, option
+from reflexgrad_benchmarks.cli.options import PAIR, Many, given, option
 from reflexgrad_benchmarks.text import plain
 
 if TYPE_CHECKING:
@@ -34,60 +34,49 @@ class RunCommand(options.OnceEach):
         return super().parse_args(ctx, filled)
 
 
+_AGENTS = (
+    "reflexgrad (the default), react, zero-shot, ..., or module:Class. "
+    "Repeats, and takes settings: 'reflexgrad k=2'."
+)
+_FAULTS = f"{options.FAULTS}. Repeats; each has a clean twin."
+
+
 def run(
+    ctx: typer.Context,
     experiment: Annotated[
-        str | None,
-        Argument(help="A TOML file, or the name of a shipped one. Flags override it."),
+        str | None, Argument(help="A TOML file, or the name of a shipped one. Flags override it.")
     ] = None,
     env: options.Env = None,
     split: options.Split = None,
     data_dir: options.DataDir = None,
-    env_option: options.EnvOptions = None,
-    hide_commands: options.HideCommands = False,
-    task: Annotated[list[str] | None, option("ID", "Only this task. Repeats.")] = None,
-    limit: Annotated[
-        int | None, option("N", "A fixed sample of tasks, spread over the categories.")
-    ] = None,
-    agent: Annotated[
-        list[str] | None,
-        option(
-            "NAME",
-            "reflexgrad (the default), react, zero-shot, ..., or module:Class. "
-            "Repeats, and takes settings: 'reflexgrad k=2'.",
-        ),
-    ] = None,
-    setting: Annotated[
-        list[str] | None, option(PAIR, "For every agent that has this setting.", "--set")
-    ] = None,
-    calls_per_task: Annotated[
-        int | None, option("N", "The most model calls of one episode.")
-    ] = None,
-    seed: Annotated[list[int] | None, option("N", "Repeats. The default is 0.")] = None,
+    env_options: options.EnvOptions = None,
+    hide_commands: options.HideCommands = None,
+    tasks: Annotated[Many, option("ID", "Only this task. Repeats.", "--task")] = None,
+    limit: Annotated[int | None, option("N", "A stratified sample of the tasks.")] = None,
+    agents: Annotated[Many, option("NAME", _AGENTS, "--agent")] = None,
+    settings: Annotated[Many, option(PAIR, "For every agent that has it.", "--set")] = None,
+    calls_per_task: Annotated[int | None, option("N", "An episode's call budget.")] = None,
+    seeds: Annotated[list[int] | None, option("N", "Repeats. The default is 0.", "--seed")] = None,
     max_steps: Annotated[
         list[int] | None, option("N", "The step limit. Repeats. The default is 50.")
     ] = None,
-    fault: Annotated[
-        list[str] | None, option("NAME", f"{options.FAULTS}. Repeats; each has a clean twin.")
-    ] = None,
+    faults: Annotated[Many, option("NAME", _FAULTS, "--fault")] = None,
     track_progress: Annotated[
-        bool | None,
-        Option(help="Record progress, if the env can tell. On by default.", show_default=False),
+        bool | None, option("", "Record progress, if the env can tell. On by default.")
     ] = None,
     model: Annotated[
-        list[str] | None,
-        option("NAME[@URL]", "openai/NAME or local/NAME. Repeats. The default is a local one."),
+        Many, option("NAME[@URL]", "openai/NAME or local/NAME. Repeats. The default is local.")
     ] = None,
     base_url: options.BaseUrl = None,
-    model_option: options.ModelOptions = None,
-    role_model: Annotated[
-        list[str] | None,
-        option("ROLE=NAME[@URL]", "Another model for one role, such as evaluator."),
+    model_options: options.ModelOptions = None,
+    role_models: Annotated[
+        Many, option("ROLE=NAME[@URL]", "The model of one role, such as evaluator.", "--role-model")
     ] = None,
-    price: Annotated[
-        list[str] | None, option("MODEL=IN,OUT[,CACHED]", "US dollars for a million tokens.")
+    prices: Annotated[
+        Many, option("MODEL=IN,OUT[,CACHED]", "US dollars for a million tokens.", "--price")
     ] = None,
-    cap_calls: Annotated[int | None, option("N", "Stop the run at so many calls.")] = None,
-    cap_tokens: Annotated[int | None, option("N", "Stop the run at so many tokens.")] = None,
+    cap_calls: Annotated[int | None, option("N", "Stop the run after N calls.")] = None,
+    cap_tokens: Annotated[int | None, option("N", "Stop the run after N tokens.")] = None,
     cap_cost: Annotated[float | None, option("USD", "Stop the run at this cost.")] = None,
     concurrency: Annotated[
         int | None, option("N", "Episodes in flight: 32 on a server, 8 on a local model.")
@@ -96,79 +85,40 @@ def run(
         float | None, option("SECONDS", "Stop if an agent or env hangs. The default is 600.")
     ] = None,
     unanswered: Annotated[
-        str | None,
-        option("stop|lose", "What a context overflow or an empty reply does. The default is stop."),
+        str | None, option("stop|lose", "After a context overflow or empty replies. Default: stop.")
     ] = None,
     same: Annotated[
-        list[str] | None,
-        option("server|code", "Resume although the server has moved, or code was edited."),
+        Many, option("server|code", "Resume although the server has moved, or code was edited.")
     ] = None,
     ray: Annotated[
         str | None, option("[ADDRESS]", "Run on Ray: a new local cluster, or HOST:PORT or auto.")
     ] = None,
-    out: Annotated[
-        Path | None, option("DIR", "The run folder. The default is one under runs/.")
-    ] = None,
-    dry_run: Annotated[
-        bool, Option("--dry-run", help="Count the episodes and calls, and play nothing.")
-    ] = False,
+    out: Annotated[Path | None, option("DIR", "The run folder. By default, under runs/.")] = None,
+    dry_run: Annotated[bool, option("", "Only count the episodes and calls.", "--dry-run")] = False,
 ) -> None:
     """Play agents on an env's tasks. The same command resumes."""
     from rich.console import Console
 
     from reflexgrad_benchmarks.experiment import Experiment, load_experiment
     from reflexgrad_benchmarks.experiment.plan import make_plan
-    from reflexgrad_benchmarks.experiment.values import read_pairs
     from reflexgrad_benchmarks.run.execute import execute
 
-    flags = given(
-        env=env,
-        split=split,
-        data_dir=data_dir,
-        env_options=read_pairs(env_option or ()),
-        hide_commands=hide_commands or None,
-        tasks=task,
-        limit=limit,
-        agents=agent,
-        settings=read_pairs(setting or ()),
-        calls_per_task=calls_per_task,
-        seeds=seed,
-        max_steps=max_steps,
-        faults=fault,
-        track_progress=track_progress,
-        model=model,
-        base_url=base_url,
-        model_options=read_pairs(model_option or ()),
-        role_models=read_pairs(role_model or ()),
-        prices={name: _price(text) for name, text in read_pairs(price or ()).items()},
-        caps=given(calls=cap_calls, tokens=cap_tokens, cost=cap_cost),
-        concurrency=concurrency,
-        step_timeout=step_timeout,
-        unanswered=unanswered,
-        same=same,
-    )
+    flags = given(ctx.params, "experiment", "ray", "out", "dry_run")
+    caps = [name for name in flags if name.startswith("cap_")]
+    flags["caps"] = {name.removeprefix("cap_"): flags.pop(name) for name in caps}
     base = Experiment() if experiment is None else load_experiment(experiment)
     chosen = base.replace(flags)
     console = Console(width=None if sys.stdout.isatty() else 200)
     if dry_run:
         from reflexgrad_benchmarks.experiment.dry_run import forecast, plan_without_keys
-        from reflexgrad_benchmarks.run.resume import preview
+        from reflexgrad_benchmarks.run.resume import in_folder, preview
 
         plan = plan_without_keys(chosen)
-        console.print(forecast(plan, *preview(plan, out)))
+        console.print(forecast(plan, *in_folder(plan, out, lambda path: preview(path, plan))))
         return
     results = execute(make_plan(chosen), out, ray=True if ray == "local" else ray or False)
     console.print(results)
     _finish(results)
-
-
-def _price(text: object) -> dict[str, str]:
-    from reflexgrad_gym.errors import UsageError
-
-    figures = str(text).split(",")
-    if len(figures) not in {2, 3}:
-        raise UsageError(f"A price is MODEL=IN,OUT or MODEL=IN,OUT,CACHED, not {text!r}.")
-    return dict(zip(("input", "output", "cached"), figures, strict=False))
 
 
 def _finish(results: "Results") -> None:

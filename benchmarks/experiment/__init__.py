@@ -1,4 +1,4 @@
-"""What to run: settings, the checked plan, and the identity that says when two runs are one."""
+"""What to run: settings, the checked plan, and the identity by which runs are compared."""
 
 from reflexgrad_benchmarks.experiment.conditions import Key, planned_keys
 from reflexgrad_benchmarks.experiment.files import load_experiment, shipped_experiments

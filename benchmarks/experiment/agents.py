@@ -1,7 +1,7 @@
 """The agents of a run: how to build each one afresh, and what to record of it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from os.path import isdir, isfile, relpath
@@ -11,9 +11,9 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 import reflexgrad_prompts
-from reflexgrad_agents import Agent, Recovering, ScriptedModel
-from reflexgrad_agents.capabilities import Policy, Privileged
-from reflexgrad_agents.models import Model
+from reflexgrad_agents import Agent, ScriptedModel
+from reflexgrad_agents.capabilities import Privileged
+from reflexgrad_agents.event_loop import wait
 from reflexgrad_agents.registry import find_agent
 from reflexgrad_benchmarks.deadline import unless_stuck
 from reflexgrad_benchmarks.episode import Env
@@ -23,8 +23,8 @@ from reflexgrad_benchmarks.experiment.settings import Experiment
 from reflexgrad_benchmarks.experiment.specs import AgentSpec
 from reflexgrad_benchmarks.experiment.values import explain, name_of, to_json
 from reflexgrad_benchmarks.importing import search_current_directory
+from reflexgrad_benchmarks.monitor import Monitor
 from reflexgrad_benchmarks.records import AgentEntry
-from reflexgrad_benchmarks.watch import Watch
 from reflexgrad_gym.errors import UsageError
 from reflexgrad_gym.typos import check_names
 
@@ -35,27 +35,15 @@ NO_CAP_HOLDS = (
     "give it `calls_own_model = False` if it calls none."
 )
 
-
-@dataclass(frozen=True)
-class Recipe:
-    """How to build an agent. `recovering` holds the settings of a `Recovering` round it."""
-
-    factory: Factory
-    settings: dict[str, Any]
-    recovering: dict[str, Any] | None = None
-
-    def build(self, model: Model | None, seed: int) -> Policy:
-        agent: Policy = self.factory(model, seed, self.settings)
-        if self.recovering is None or model is None:
-            return agent
-        return Recovering(agent, model, seed=seed, **self.recovering)
+_Scans = dict[tuple[int, ...], tuple[list[Any], Code, dict[str, str]]]
+"""The agents of a sweep share their code and prompts, so those are read once."""
 
 
 @dataclass(frozen=True)
 class PlannedAgent:
     """One labelled agent. `most_calls` is by step limit, and None where the agent does not say."""
 
-    recipe: Recipe
+    factory: Factory
     entry: AgentEntry
     code: Code
     prompts: dict[str, str]
@@ -75,57 +63,35 @@ def plan_agents(
             f"A run holds at most {MOST_AGENTS:,} agents: the keys of a sweep multiply."
         )
     agents: dict[str, PlannedAgent] = {}
-    describer = _Describer(experiment)
-    for label, spec, recipe, imported in variants:
+    scans: _Scans = {}
+    for label, spec, factory, imported in variants:
         if label in agents:
             raise UsageError(f"Two agents have the label {label!r}: give one a label of its own.")
         try:
-            if not recipe.factory.takes_any_setting:
-                check_names(recipe.settings, recipe.factory.setting_names, "setting")
-            built, files = _build_in_time(label, recipe, env, experiment.step_timeout)
-            agents[label] = describer.describe(built, recipe, spec, files | imported)
+            factory.check_settings()
+            agent, files = _build_in_time(label, factory, env, experiment.step_timeout)
+            agents[label] = _describe(agent, factory, spec, files | imported, experiment, scans)
         except (UsageError, ValidationError) as error:
             raise UsageError(f"Agent {label!r}: {explain(error)}") from error
-        if getattr(built[0], "needs_commands", False) and not has_commands():
+        if getattr(agent, "needs_commands", False) and not has_commands():
             raise UsageError(
                 f"Agent {label!r} needs admissible commands, and here they are hidden or absent."
             )
     return agents
 
 
-def _build_in_time(
-    label: str, recipe: Recipe, env: Env, seconds: float
-) -> tuple[list[Any], set[str]]:
-    """The agent, then its wrapper if it has one; and the files that they have read."""
-    watch = Watch(agent_files=True)
-
-    def build() -> list[Any]:
-        with watch:
-            built = [replace(recipe, recovering=None).build(ScriptedModel(), 0)]
-            _check(built[0], recipe.factory, env)
-            if recipe.recovering is not None:
-                built.append(recipe.build(ScriptedModel(), 0))
-            return built
-
-    late = f"Agent {label!r} was not built in {seconds:g} s. The limit is --step-timeout."
-    return unless_stuck(build, lambda: watch.seconds > seconds and late), watch.files["agent"]
-
-
-def _variants(experiment: Experiment) -> Iterator[tuple[str, AgentSpec, Recipe, set[str]]]:
+def _variants(experiment: Experiment) -> Iterator[tuple[str, AgentSpec, Factory, set[str]]]:
     """Each with the files that its module read as it was imported."""
     shared, accepted = experiment.settings, set()
     for spec in experiment.agents:
-        with Watch(agent_files=":" in name_of(spec.name)) as watch:
+        with Monitor(agent_files=":" in name_of(spec.name)) as monitor:
             function, implied = _find(spec.name)
         # Its libraries may read their own settings, in hidden folders or elsewhere.
-        imported = {path for path in watch.files["agent"] if not path.startswith(".")}
-        factory = Factory(function, {*shared, *implied, *spec.settings, *spec.sweep})
-        names = list(shared) if factory.takes_any_setting else factory.setting_names
-        accepted.update(names)
-        common = {name: value for name, value in shared.items() if name in names}
+        imported = {path for path in monitor.files["agent"] if not path.startswith(".")}
         for label, own in spec.variants():
-            recipe = Recipe(factory, common | implied | own, spec.recovering_settings)
-            yield label, spec, recipe, imported
+            factory = Factory(function, implied | own, shared, spec.recovering_settings)
+            accepted.update(factory.setting_names)
+            yield label, spec, factory, imported
     check_names(shared, sorted(accepted), "setting")
 
 
@@ -140,68 +106,75 @@ def _find(agent: Any) -> tuple[Callable[..., Any], dict[str, Any]]:
     return agent, settings
 
 
-def _check(agent: Any, factory: Factory, env: Env) -> None:
-    if not callable(getattr(agent, "act", None)):
-        raise UsageError(f"a {type(agent).__name__} has no act(obs).")
+def _build_in_time(label: str, factory: Factory, env: Env, seconds: float) -> tuple[Any, set[str]]:
+    """The agent, which has accepted the env if it takes one, and the files that it has read."""
+    monitor = Monitor(agent_files=True)
+
+    def build() -> Any:
+        with monitor:
+            agent = factory.build(ScriptedModel(), 0)
+            try:
+                if isinstance(agent, Privileged):
+                    wait(agent.attach(env))
+            except ValueError as error:  # That is how the protocol says no.
+                raise UsageError(str(error)) from error
+            return agent
+
+    def check_deadline() -> None:
+        if monitor.seconds > seconds:
+            late = f"Agent {label!r} was not built in {seconds:g} s."
+            raise TimeoutError(f"{late} The limit is --step-timeout.")
+
+    return unless_stuck(build, check_deadline), monitor.files["agent"]
+
+
+def _describe(
+    outer: Any,
+    factory: Factory,
+    spec: AgentSpec,
+    files: set[str],
+    experiment: Experiment,
+    scans: _Scans,
+) -> PlannedAgent:
+    """`outer` is the agent, or the `Recovering` round it."""
+    is_wrapped = factory.recovering is not None
+    agent = outer.agent if is_wrapped else outer
     if getattr(agent, "needs_model", False) and not factory.takes_model:
         raise UsageError("it must take the run's model as `model`, or its calls go uncounted.")
-    if isinstance(agent, Privileged):
-        try:
-            agent.attach(env)
-        except ValueError as error:  # That is how the protocol says no.
-            raise UsageError(str(error)) from error
-
-
-class _Describer:
-    """The agents of a sweep share their code, so it is read once."""
-
-    def __init__(self, experiment: Experiment) -> None:
-        self._experiment = experiment
-        self._known: dict[tuple[int, ...], tuple[list[Any], Code, dict[str, str]]] = {}
-
-    def describe(
-        self, built: list[Any], recipe: Recipe, spec: AgentSpec, files: set[str]
-    ) -> PlannedAgent:
-        """`built` holds the agent, and then its wrapper if it has one."""
-        agent, factory, experiment = built[0], recipe.factory, self._experiment
-        settings = factory.defaults | bound_arguments(factory.function) | recipe.settings
-        settings |= _settings_of(agent)
-        if recipe.recovering is not None:
-            settings |= {f"recovering.{key}": it for key, it in _settings_of(built[1]).items()}
-        code, prompts = self._read([factory.function, *map(type, built), *to_compare(settings)])
-        needs_model = getattr(agent, "needs_model", True)
-        uses_model = len(built) > 1 or bool(factory.takes_model and needs_model)
-        stated = getattr(agent, "calls_own_model", None)
-        unmetered = _may_call_own_model(code, factory) if stated is None else bool(stated)
-        if unmetered and experiment.caps:
-            raise UsageError(NO_CAP_HOLDS)
-        paths = {name: relpath(it) for name, it in settings.items() if _names_a_file(name, it)}
-        cap = (spec.calls_per_task or experiment.calls_per_task) if uses_model else None
-        entry = AgentEntry(
-            name=name_of(spec.name),
-            settings=to_json(settings | paths),
-            max_calls=cap,
-            uses_model=uses_model,
-            unmetered=unmetered,
-            code=code_of([code.digest, prompts]).digest if uses_model else code.digest,
-            files={path: digest_of(path) for path in sorted({*files, *paths.values()})},
-        )
-        most_calls = {
-            steps: None if unmetered else _most_calls(built[-1], steps, cap) if uses_model else 0
-            for steps in experiment.max_steps
-        }
-        shown = prompts if uses_model else {}
-        return PlannedAgent(recipe, entry, code, shown, most_calls, stated is False)
-
-    def _read(self, things: list[Any]) -> tuple[Code, dict[str, str]]:
-        if (key := tuple(map(id, things))) not in self._known:
-            code = code_of(things)
-            self._known[key] = things, code, _prompt_digests(code)
-        return self._known[key][1:]
+    settings = factory.defaults | bound_arguments(factory.function) | factory.settings
+    settings |= _settings_of(agent)
+    if is_wrapped:
+        settings |= {f"recovering.{key}": it for key, it in _settings_of(outer).items()}
+    things = [factory.function, type(agent), *[type(outer)] * is_wrapped, *to_compare(settings)]
+    if (key := tuple(map(id, things))) not in scans:
+        scans[key] = things, (code := code_of(things)), _prompt_digests(code)
+    _, code, prompts = scans[key]
+    uses_model = is_wrapped or bool(factory.takes_model and getattr(agent, "needs_model", True))
+    stated = getattr(agent, "calls_own_model", None)
+    unmetered = _may_call_own_model(code, factory) if stated is None else bool(stated)
+    if unmetered and experiment.caps:
+        raise UsageError(NO_CAP_HOLDS)
+    paths = {name: relpath(it) for name, it in settings.items() if _names_a_file(name, it)}
+    cap = (spec.calls_per_task or experiment.calls_per_task) if uses_model else None
+    entry = AgentEntry(
+        name=name_of(spec.name),
+        settings=to_json(settings | paths),
+        max_calls=cap,
+        uses_model=uses_model,
+        unmetered=unmetered,
+        code=code_of([code.digest, prompts]).digest if uses_model else code.digest,
+        files={path: digest_of(path) for path in sorted({*files, *paths.values()})},
+    )
+    most_calls = {
+        steps: None if unmetered else _most_calls(outer, steps, cap) if uses_model else 0
+        for steps in experiment.max_steps
+    }
+    shown = prompts if uses_model else {}
+    return PlannedAgent(factory, entry, code, shown, most_calls, stated is False)
 
 
 def _may_call_own_model(code: Code, factory: Factory) -> bool:
-    """One that takes a client names the SDK for that. Its connections are watched as it plays."""
+    """One that takes a client names the SDK for that. Its connections are seen as it plays."""
     if factory.clients:
         return False
     return code.names_a_model or (code.may_hide_a_model and not factory.takes_model)

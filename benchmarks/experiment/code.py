@@ -1,4 +1,4 @@
-"""The code that plays: all that an agent or an env can reach, and no more."""
+"""Fingerprints of code: a hash of all that an agent or an env can reach, and no more."""
 
 import dis
 import hashlib

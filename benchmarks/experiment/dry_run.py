@@ -10,14 +10,14 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from reflexgrad_benchmarks.experiment.conditions import Key, planned_keys
-from reflexgrad_benchmarks.experiment.plan import Plan, make_plan
+from reflexgrad_benchmarks.experiment.plan import RunPlan, make_plan
 from reflexgrad_benchmarks.experiment.prices import Prices
 from reflexgrad_benchmarks.experiment.settings import Experiment
 from reflexgrad_benchmarks.terminal import describe, table
 from reflexgrad_benchmarks.text import amount, count, plain
 
 
-def plan_without_keys(experiment: Experiment) -> Plan:
+def plan_without_keys(experiment: Experiment) -> RunPlan:
     """A dry run sends nothing, so it must not ask for a key."""
     specs = [*experiment.models, *experiment.role_models.values()]
     tables = [experiment.model_options, *(spec.options for spec in specs)]
@@ -26,7 +26,7 @@ def plan_without_keys(experiment: Experiment) -> Plan:
         return make_plan(experiment)
 
 
-def forecast(plan: Plan, folder: Path, done: Container[Key]) -> RenderableType:
+def forecast(plan: RunPlan, folder: Path, done: Container[Key]) -> RenderableType:
     """The episodes that are `done` are left out."""
     left = Counter(
         (key.agent, key.max_steps) for key in planned_keys(plan.manifest) if key not in done

@@ -18,7 +18,7 @@ def shipped_experiments() -> dict[str, Path]:
 
 
 def load_experiment(source: str | PathLike[str]) -> Experiment:
-    """Read a TOML file, or the shipped experiment of that name."""
+    """Read a TOML file, or the shipped experiment of that name: `load_experiment("ablation")`."""
     file = Path(source)
     if not file.is_file():
         name, shipped = str(source).removesuffix(".toml"), shipped_experiments()

@@ -1,4 +1,4 @@
-"""When two runs are one. Resuming, the default folder and reports all ask here.
+"""Whether two runs are the same, for resuming, the default folder and reports.
 
 An identity is a flat dict from an aspect's name to its value. Agents can be compared where
 `of_env` and `of_model` agree, and pooled where `of_agent` does too. Games are told by digest.

@@ -24,8 +24,8 @@ from reflexgrad_benchmarks.experiment.prices import Prices
 from reflexgrad_benchmarks.experiment.settings import Experiment
 from reflexgrad_benchmarks.experiment.sources import reachable
 from reflexgrad_benchmarks.experiment.values import name_of, to_json
+from reflexgrad_benchmarks.monitor import Monitor
 from reflexgrad_benchmarks.records import NO_FAULT, Manifest
-from reflexgrad_benchmarks.watch import Watch
 from reflexgrad_gym import TextEnv
 from reflexgrad_gym.errors import UsageError
 from reflexgrad_gym.typos import check_names
@@ -39,10 +39,10 @@ PACKAGES = (
 
 
 @dataclass(frozen=True)
-class Plan:
+class RunPlan:
     """All that a worker needs to play any episode of a run. It can be sent to another machine.
 
-    `watch_env` marks a user's env with no digests of its own, whose files then count.
+    `monitor_env` marks a user's env with no digests of its own, whose files then count.
     `sources` has a digest for each of our modules that plays.
     """
 
@@ -51,7 +51,7 @@ class Plan:
     agents: dict[str, PlannedAgent]
     models: PlannedModels
     most_envs: int | None
-    watch_env: bool
+    monitor_env: bool
     sources: dict[str, str]
 
     def concurrency(self, processes: int = 1) -> int:
@@ -61,18 +61,18 @@ class Plan:
         wanted = self.experiment.concurrency or default
         return min(wanted, self.most_envs or wanted)
 
-    def with_servers_asked(self) -> "Plan":
+    def with_servers_asked(self) -> "RunPlan":
         """With what each server says is behind its model's name. Asking is free."""
         found = self.models.describe(ask_servers=True)
         return replace(self, manifest=self.manifest.model_copy(update=found))
 
 
-def make_plan(experiment: Experiment) -> Plan:
+def make_plan(experiment: Experiment) -> RunPlan:
     """Raises `UsageError` for whatever would fail later, so that no call is paid for in vain."""
     if data_dir := experiment.env_options.get("data_dir"):  # Workers may start somewhere else.
         folder = Path(str(data_dir)).expanduser().absolute()
         experiment = experiment.replace({"env_options": {"data_dir": str(folder)}})
-    with Watch("env", env_files=True) as watch:
+    with Monitor("env", env_files=True) as monitor:
         env = open_env(experiment, experiment.max_steps[0])
     with closing(env):
         game = cast(TextEnv, env.unwrapped)
@@ -90,7 +90,7 @@ def make_plan(experiment: Experiment) -> Plan:
         with closing(open_env(experiment, experiment.max_steps[0], fault)) as faulty:
             code[fault] = _env_code(faulty, experiment)
     has_digests = getattr(type(layers(env)[-1]), "digest", TextEnv.digest) is not TextEnv.digest
-    watch_env = bool(code[NO_FAULT].users) and not has_digests
+    monitor_env = bool(code[NO_FAULT].users) and not has_digests
     uses_model = any(agent.entry.uses_model for agent in agents.values())
     models = PlannedModels.of(experiment) if uses_model else PlannedModels()
     described = models.describe()
@@ -99,7 +99,7 @@ def make_plan(experiment: Experiment) -> Plan:
         env=our_name(experiment.env) or name_of(experiment.env),
         env_options=to_json({name: options[name] for name in options if name not in ENV_PATHS}),
         env_code={fault: it.digest for fault, it in code.items()},
-        env_files={path: digest_of(path) for path in sorted(watch.files["env"]) if watch_env},
+        env_files={path: digest_of(path) for path in sorted(monitor.files["env"]) if monitor_env},
         hide_commands=experiment.hide_commands,
         models=described["models"],
         roles=described["roles"],
@@ -116,7 +116,7 @@ def make_plan(experiment: Experiment) -> Plan:
     most_envs = getattr(game, "max_concurrency", None)
     playing = [*code.values(), *(agent.code for agent in agents.values())]
     sources, _ = reachable({module for it in playing for module in it.modules}, "ours")
-    return Plan(experiment, manifest, agents, models, most_envs, watch_env, sources)
+    return RunPlan(experiment, manifest, agents, models, most_envs, monitor_env, sources)
 
 
 def open_env(experiment: Experiment, max_steps: int, fault: str = NO_FAULT) -> Env:
@@ -133,7 +133,7 @@ def open_env(experiment: Experiment, max_steps: int, fault: str = NO_FAULT) -> E
     )
 
 
-def check_machine(plan: Plan) -> None:
+def check_machine(plan: RunPlan) -> None:
     """Raises `UsageError` unless this machine would play the plan as the driver would."""
     manifest = plan.manifest
     with closing(open_env(plan.experiment, manifest.max_steps[0])) as env:

@@ -34,10 +34,11 @@ _WITH_CLEAN_TWIN = AfterValidator(lambda faults: list(dict.fromkeys([NO_FAULT, *
 class Experiment(Strict):
     """Every agent plays every task with every seed, step limit, fault and model.
 
-        Experiment(agents=["react", "reflexgrad"], env="alfworld", faults="setback", limit=24)
-
     The fields are the keys of docs/experiments.md. From Python, `env` may also be a class or a
     factory, and `model` a `Model` or a list of them.
+
+    Example:
+        Experiment(agents=["react", "reflexgrad"], env="alfworld", faults="setback", limit=24)
     """
 
     name: str | None = None

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 OURS = ("reflexgrad_gym", "reflexgrad_agents", "reflexgrad_prompts", "reflexgrad_benchmarks")
+_STDLIB = sysconfig.get_path("stdlib")
 _PLAY_NO_PART = (
     "reflexgrad_agents.models",  # A model is told by its name, options and server.
     "reflexgrad_benchmarks",
@@ -40,11 +41,8 @@ def owner_of(module: str) -> Owner:
     if spec is None:
         return "library" if package in sys.stdlib_module_names else "user"
     place = spec.origin or next(iter(spec.submodule_search_locations or ()), "")
-    return "library" if is_installed(place) else "user"
-
-
-def is_installed(path: str) -> bool:
-    return "site-packages" in path or "dist-packages" in path or path.startswith(_stdlib())
+    is_installed = "site-packages" in place or "dist-packages" in place
+    return "library" if is_installed or place.startswith(_STDLIB) else "user"
 
 
 def reachable(modules: Iterable[str], owner: Owner) -> tuple[dict[str, str], set[str]]:
@@ -118,8 +116,3 @@ def _find(module: str) -> ModuleSpec | None:
         return find_spec(module)
     except (ImportError, ValueError, AttributeError):  # Such as `__main__`, or a notebook.
         return None
-
-
-@cache
-def _stdlib() -> str:
-    return sysconfig.get_path("stdlib")

@@ -123,6 +123,16 @@ class Price(Strict):
     output: float = Field(ge=0)
     cached: float | None = Field(default=None, ge=0)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_shorthand(cls, data: Any) -> Any:
+        """`"1.25,10"` stands for a table."""
+        if isinstance(data, Mapping | cls):
+            return data
+        if len(figures := str(data).split(",")) not in {2, 3}:
+            raise UsageError(f"A price is MODEL=IN,OUT or MODEL=IN,OUT,CACHED, not {data!r}.")
+        return dict(zip(cls.model_fields, figures, strict=False))
+
 
 class Caps(Strict):
     """What a run may spend in all, over every resume. `cost` is in US dollars."""

@@ -1,10 +1,11 @@
-"""Carrying a plan out: `evaluate`, and the steps that it shares with the command line."""
+"""Running a plan: `evaluate`, and the steps that it shares with the command line."""
 
+import gc
 import tempfile
 import time
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -12,26 +13,34 @@ from typing import Any
 
 import gymnasium as gym
 
-from reflexgrad_benchmarks.experiment.conditions import Key
-from reflexgrad_benchmarks.experiment.plan import HOSTED_CONCURRENCY, Plan, make_plan
+from reflexgrad_benchmarks.experiment.plan import HOSTED_CONCURRENCY, RunPlan, make_plan
 from reflexgrad_benchmarks.experiment.settings import Experiment
-from reflexgrad_benchmarks.garbage import rare_collections
 from reflexgrad_benchmarks.run import resume
-from reflexgrad_benchmarks.run.calls import paid_models, probe_servers
-from reflexgrad_benchmarks.run.filing import Filer
+from reflexgrad_benchmarks.run.calls import load_models, probe_servers
 from reflexgrad_benchmarks.run.progress import live_progress
+from reflexgrad_benchmarks.run.recorder import Recorder
 from reflexgrad_benchmarks.run.results import Results
 from reflexgrad_benchmarks.run.schedule import Pool, Schedule
 from reflexgrad_benchmarks.run.spending import Spending
-from reflexgrad_benchmarks.run.worker import Halted, Worker
+from reflexgrad_benchmarks.run.worker import Stop, Worker
 from reflexgrad_benchmarks.run.writer import Writer, locked
 from reflexgrad_benchmarks.text import amount, dollars
 from reflexgrad_gym.errors import UsageError
 from reflexgrad_gym.extras import require
 
+GC_THRESHOLD = 100_000
+"""At Python's 700, garbage collection takes a sixth of the calls of 640 episodes in flight."""
+
 
 class RunFailed(OSError):
-    """A fault stopped the run. What was finished is in `results`, and the run can be resumed."""
+    """A fault stopped the run. What was finished is in `results`, and the run can be resumed.
+
+    Example:
+        try:
+            results = evaluate("react", model="openai/my-model", out="run")
+        except RunFailed as error:
+            print(error.results.stopped, error.results.counts())
+    """
 
     def __init__(self, results: Results) -> None:
         super().__init__(f"The run in {results.path} stopped: {results.stopped}")
@@ -51,16 +60,20 @@ def evaluate(
 ) -> Results:
     """Play every agent on every task of an env, and keep the episodes in the folder `out`.
 
-        print(evaluate(["react", MyAgent], "alfworld", model="openai/my-model", limit=24))
+    Args:
+        agents: A name, class or factory; a list of those; a dict by label; or an `Experiment`.
+        env: A name, a class, a factory or the result of `gym.make`.
+        out: The same call with the same `out` resumes. By default, a new folder under `runs/`.
+        ray: True for a local cluster, or a cluster's address.
+        progress: Show a progress bar.
+        **options: The keys of an experiment file, such as `model`, `seeds`, `faults` and `limit`.
 
-    `agents` is one agent, a list, a dict of them by label, or a whole `Experiment`. An agent is a
-    name, a class or a factory. `options` are the keys of an experiment file, such as `model`,
-    `seeds`, `faults` and `limit`. The same call with the same `out` resumes; without one, a
-    new folder is made under `runs/`. `ray` is True for a local cluster, or a cluster's address.
+    Example:
+        print(evaluate(["react", MyAgent], "alfworld", model="openai/my-model", limit=24))
     """
     whole = agents if isinstance(agents, Experiment) else Experiment().replace({"agents": agents})
     if env is not None:
-        whole = whole.replace(_recipe(env) if isinstance(env, gym.Env) else {"env": env})
+        whole = whole.replace(_settings_of(env) if isinstance(env, gym.Env) else {"env": env})
     plan = make_plan(whole.replace(options))
     if out is None:
         resume.RUNS.mkdir(exist_ok=True)
@@ -76,38 +89,26 @@ def evaluate(
 
 
 def execute(
-    plan: Plan, out: Path | None, *, ray: bool | str = False, progress: bool = True
+    plan: RunPlan, out: Path | None, *, ray: bool | str = False, progress: bool = True
 ) -> Results:
     """Play the planned episodes that the folder lacks. Without `out`, find the folder that fits."""
     if ray:
         require("ray", "ray")
     plan = plan.with_servers_asked()
-    with _opened(plan, out) as writer:
-        results = Results(writer.path, plan.manifest)
-        filer = Filer(writer, results)
-        keys = filer.to_play
-        _play(replace(plan, manifest=writer.manifest), keys, filer, bool(keys) and ray, progress)
-        results.held = len(writer.held.keys() & set(filer.keys))
-    return results
+    with ExitStack() as stack:
+        writer = resume.in_folder(plan, out, lambda path: stack.enter_context(_opened(path, plan)))
+        recorder = Recorder(writer, Results(writer.path, plan.manifest))
+        _play(replace(plan, manifest=writer.manifest), recorder, ray, progress)
+        return recorder.finish()
 
 
 @contextmanager
-def _opened(plan: Plan, out: Path | None) -> Iterator[Writer]:
-    folders: Iterable[Path] = resume.default_folders(plan) if out is None else [out.expanduser()]
-    for folder in folders:
-        with locked(folder):
-            try:
-                manifest = resume.prepare(folder, plan)
-            except resume.AnotherRun:
-                if out is None:
-                    continue
-                raise
-            with Writer(folder, manifest) as writer:
-                yield writer
-            return
+def _opened(folder: Path, plan: RunPlan) -> Iterator[Writer]:
+    with locked(folder), Writer(folder, resume.prepare(folder, plan)) as writer:
+        yield writer
 
 
-def _recipe(env: gym.Env[Any, Any]) -> dict[str, Any]:
+def _settings_of(env: gym.Env[Any, Any]) -> dict[str, Any]:
     """Episodes in flight each need an env of their own, so one that is made is made again."""
     spec = env.spec
     if spec is None or spec.additional_wrappers:
@@ -117,19 +118,19 @@ def _recipe(env: gym.Env[Any, Any]) -> dict[str, Any]:
     return {"env": maker, "env_options": spec.kwargs, **steps}
 
 
-def _play(plan: Plan, keys: list[Key], filer: Filer, ray: bool | str, progress: bool) -> None:
-    results = filer.results
-    books = (filer.writer.path.absolute(), plan.experiment.caps, plan.manifest)
+def _play(plan: RunPlan, recorder: Recorder, ray: bool | str, progress: bool) -> None:
+    results, keys, folder = recorder.results, recorder.to_play, recorder.results.path.absolute()
     with ExitStack() as stack:
-        if ray:
+        if ray and keys:
             from reflexgrad_benchmarks.run.ray import ray_pool
 
-            pool = stack.enter_context(
-                ray_pool(plan, books, None if ray is True else ray, len(keys))
-            )
+            address = None if ray is True else ray
+            pool = stack.enter_context(ray_pool(plan, folder, address, len(keys)))
         else:
-            spending = stack.enter_context(closing(Spending(*books)))
-            worker = stack.enter_context(closing(Worker(plan, paid_models(plan, spending))))
+            spending = Spending(folder, plan.experiment.caps, plan.manifest)
+            stack.callback(spending.close)
+            worker = Worker(plan, load_models(plan, spending, spending))
+            stack.callback(worker.close)
             pool = Pool(worker.play, spending, slowest=worker.slowest)
         show = progress and stack.enter_context(live_progress(results.kept, results.planned))
 
@@ -138,20 +139,21 @@ def _play(plan: Plan, keys: list[Key], filer: Filer, ray: bool | str, progress: 
                 results.spent = pool.spending.spent()
                 show(results.kept + results.played, _figures(results, schedule))
 
-        schedule = Schedule(plan, pool, filer.file)
-        if (slots := plan.concurrency(pool.processes)) > HOSTED_CONCURRENCY:
-            stack.enter_context(rare_collections())  # Not always: a cycle may hold large tensors.
+        schedule = Schedule(plan, pool, recorder.add)
+        slots, usual = plan.concurrency(pool.processes), gc.get_threshold()
+        # Not with few in flight: a cycle may hold a local model's tensors. 0 means never.
+        if slots > HOSTED_CONCURRENCY and 0 < usual[0] < GC_THRESHOLD:
+            gc.set_threshold(GC_THRESHOLD)
+            stack.callback(gc.set_threshold, *usual)
         schedule.run(keys, slots, tick)
         trusts_server = keys or "server" in plan.experiment.same
         if not trusts_server and (reason := probe_servers(plan, pool.spending)):
-            schedule.halted = Halted(reason)
+            schedule.stop = Stop(reason)
         results.spent = pool.spending.spent()
     results.interrupted, results.abandoned = schedule.interrupted, schedule.abandoned
-    if schedule.halted:
-        results.stopped, results.failed, traceback = schedule.halted
+    if schedule.stop:
+        results.stopped, results.failed, traceback = schedule.stop
         results.traceback = traceback or results.traceback
-    with suppress(OSError):  # The disk may be what has failed.
-        filer.note_servers()
 
 
 def _figures(results: Results, schedule: Schedule) -> str:
@@ -163,6 +165,6 @@ def _figures(results: Results, schedule: Schedule) -> str:
         f"cost {dollars(spent.cost)}",
         *([f"broken {results.broken:,}"] if results.broken else []),
         *([schedule.waiting_for] if schedule.waiting_for else []),
-        *(["stopping"] if schedule.halted else []),
+        *(["stopping"] if schedule.stop else []),
     ]
     return ", ".join(figures)

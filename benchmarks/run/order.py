@@ -8,15 +8,15 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from reflexgrad_benchmarks.blame import is_mishap
+from reflexgrad_benchmarks.blame import is_error
 from reflexgrad_benchmarks.experiment.conditions import Key
 from reflexgrad_benchmarks.records import Episode, Trial
-from reflexgrad_benchmarks.run.worker import Halted
+from reflexgrad_benchmarks.run.worker import Stop
 from reflexgrad_benchmarks.run.writer import Writer
 
-FIRST_MISHAPS = 3
-LATER_MISHAPS = 20
-"""So many in a row show a faulty agent or set-up: from its start, or after it has played well."""
+FIRST_ERRORS = 3
+LATER_ERRORS = 20
+"""Consecutive episodes lost to errors that stop a run: from its start, and after a normal one."""
 
 Pairing = tuple[str, str | None]
 """An agent with a model."""
@@ -24,17 +24,17 @@ Pairing = tuple[str, str | None]
 
 @dataclass
 class _Streak:
-    """A mishap counts only once a later episode has shown that its agent can play."""
+    """An episode lost to an error counts once a later one shows that its agent can play."""
 
     keys: deque[Key] = field(default_factory=deque)
-    mishaps: list[Key] = field(default_factory=list)
+    errors: list[Key] = field(default_factory=list)
     has_played: bool = False
 
 
 class InOrder:
     """Takes the outcomes of `keys` in any order, and passes them to `commit` in that order.
 
-    `proven` holds the pairings that have finished an episode without mishap before.
+    `proven` holds the pairings that have finished an episode without an error before.
     """
 
     def __init__(
@@ -46,7 +46,7 @@ class InOrder:
     ) -> None:
         self._waiting, self._writer, self._on_commit = deque(keys), writer, commit
         self._streaks: dict[Pairing, _Streak] = defaultdict(_Streak)
-        self._mishaps: dict[Key, Trial] = {}
+        self._errors: dict[Key, Trial] = {}
         self._skipped: set[Key] = set()
         for key in keys:
             streak = self._streaks[key.agent, key.model]
@@ -56,53 +56,53 @@ class InOrder:
             self._follow(streak)
         self._commit()
 
-    def add(self, episode: Episode, packed_trace: bytes | None) -> Halted | None:
-        """Returns a reason to stop, if this is one mishap too many."""
+    def add(self, episode: Episode, packed_trace: bytes | None) -> Stop | None:
+        """Returns a reason to stop, if this is one error too many."""
         key, trial = Key.of(episode), episode.trials[0]
-        if is_mishap(episode.cause):
-            self._mishaps[key] = trial.model_copy(update={"steps": []})
+        if is_error(episode.cause):
+            self._errors[key] = trial.model_copy(update={"steps": []})
         self._writer.hold(episode, packed_trace)
         return self._advance(key)
 
-    def skip(self, key: Key) -> Halted | None:
+    def skip(self, key: Key) -> Stop | None:
         """Pass over an episode that the agent never began: no outcome can have chosen it."""
         self._skipped.add(key)
         return self._advance(key)
 
-    def _advance(self, key: Key) -> Halted | None:
-        halted = self._follow(self._streaks[key.agent, key.model])
+    def _advance(self, key: Key) -> Stop | None:
+        stop = self._follow(self._streaks[key.agent, key.model])
         self._commit()
-        return halted
+        return stop
 
-    def _follow(self, streak: _Streak) -> Halted | None:
-        limit = LATER_MISHAPS if streak.has_played else FIRST_MISHAPS
-        while streak.keys and len(streak.mishaps) < limit:
+    def _follow(self, streak: _Streak) -> Stop | None:
+        limit = LATER_ERRORS if streak.has_played else FIRST_ERRORS
+        while streak.keys and len(streak.errors) < limit:
             key = streak.keys[0]
-            if key in self._mishaps:
-                streak.mishaps.append(key)
+            if key in self._errors:
+                streak.errors.append(key)
             elif key in self._writer.held:
-                streak.has_played, limit = True, LATER_MISHAPS
+                streak.has_played, limit = True, LATER_ERRORS
                 self._clear(streak)
             elif key not in self._skipped:
                 return None
             streak.keys.popleft()
-        if streak.has_played and len(streak.mishaps) < limit:
+        if streak.has_played and len(streak.errors) < limit:
             self._clear(streak)
-        if not streak.mishaps:
+        if not streak.errors:
             return None
-        first = self._mishaps[key := streak.mishaps[0]]
+        first = self._errors[key := streak.errors[0]]
         span = f"{limit} episodes in a row" if streak.has_played else "every episode so far"
         reason = f"{first.cause} in {span}, as with {key}. {first.detail or ''}"
-        return Halted(reason.strip(), traceback=first.traceback)
+        return Stop(reason.strip(), traceback=first.traceback)
 
     def _clear(self, streak: _Streak) -> None:
-        while streak.mishaps:
-            del self._mishaps[streak.mishaps.pop()]
+        while streak.errors:
+            del self._errors[streak.errors.pop()]
 
     def _commit(self) -> None:
         while self._waiting:
             key = self._waiting[0]
-            if key in self._writer.held and key not in self._mishaps:
+            if key in self._writer.held and key not in self._errors:
                 self._on_commit(self._writer.take_held(key))
             elif key not in self._skipped:
                 return

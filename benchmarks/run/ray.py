@@ -8,18 +8,22 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from pickle import PicklingError
 from typing import Any, cast
 from unittest import mock
 
+import ray
+from ray import cloudpickle
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
 from reflexgrad_benchmarks.experiment.conditions import Key
-from reflexgrad_benchmarks.experiment.plan import Plan, check_machine
-from reflexgrad_benchmarks.run.calls import paid_models
+from reflexgrad_benchmarks.experiment.plan import RunPlan, check_machine
+from reflexgrad_benchmarks.run.calls import load_models
 from reflexgrad_benchmarks.run.schedule import Pool
 from reflexgrad_benchmarks.run.spending import Spending
-from reflexgrad_benchmarks.run.worker import Broken, Halted, Outcome, Worker
+from reflexgrad_benchmarks.run.worker import Broken, Ending, Stop, Worker
 from reflexgrad_gym.errors import UsageError
 
 RESTARTS = {"max_restarts": -1, "max_task_retries": 3}
@@ -47,16 +51,11 @@ def loopback_only() -> Iterator[None]:
 
 
 @contextmanager
-def ray_pool(
-    plan: Plan, books: tuple[Any, ...], address: str | None, episodes: int
-) -> Iterator[Pool]:
+def ray_pool(plan: RunPlan, folder: Path, address: str | None, episodes: int) -> Iterator[Pool]:
     _prepare_to_send(plan)
     with _connected(address), ExitStack() as stack:
-        import ray
 
         def start(kind: type, node: str, *arguments: Any, pinned: bool, **options: Any) -> Any:
-            from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
-
             # Reserving no CPU lets the actors of a lost node move to a full one.
             actor: Any = (
                 ray.remote(kind)
@@ -69,12 +68,13 @@ def ray_pool(
                 )
                 .remote(*arguments)
             )
-            stack.callback(_retire, actor)
+            stack.callback(_shut_down, actor)
             return actor
 
         here = ray.get_runtime_context().get_node_id()
-        spending = cast(Spending, _Remote(start(Spending, here, *books, pinned=True)))
-        places = _places(plan)
+        actor = start(Spending, here, folder, plan.experiment.caps, plan.manifest, pinned=True)
+        spending = cast(Spending, _Remote(actor))
+        places = _placements(plan)
         slots = min(plan.concurrency(len(places)), episodes)
         workers = [
             start(_NodeWorker, node, pinned=False, num_gpus=gpus, max_concurrency=slots + 1)
@@ -86,7 +86,7 @@ def ray_pool(
         for worker in itertools.islice(itertools.cycle(workers), slots):
             free.put(worker)
 
-        def play(key: Key) -> Outcome:
+        def play(key: Key) -> Ending:
             worker = free.get()
             try:
                 return _play_on(worker, key, plan_ref)
@@ -98,13 +98,11 @@ def ray_pool(
         yield Pool(play, spending, len(workers))
 
 
-def _play_on(worker: Any, key: Key, plan_ref: list[Any]) -> Outcome:
-    import ray
-
+def _play_on(worker: Any, key: Key, plan_ref: list[Any]) -> Ending:
     deadline = None
     while True:
         try:
-            return cast(Outcome, ray.get(worker.play.remote(key, plan_ref)))
+            return cast(Ending, ray.get(worker.play.remote(key, plan_ref)))
         except ray.exceptions.ActorUnavailableError:
             deadline = deadline or time.monotonic() + NOTICE_SECONDS
             if time.monotonic() > deadline:
@@ -119,8 +117,6 @@ class _Remote:
         self._actor = actor
 
     def __getattr__(self, name: str) -> Any:
-        import ray
-
         if name.startswith("_"):
             raise AttributeError(name)
 
@@ -137,43 +133,32 @@ class _NodeWorker:
     """It gets the plan with its first episode, so one that Ray has restarted needs nothing more."""
 
     def __init__(self) -> None:
-        self._worker: Worker | Halted | None = None
-        self._threads = ThreadPoolExecutor(1024)
+        self._worker: Worker | Stop | None = None
         self._lock = threading.Lock()
 
-    def play(self, key: Key, plan_ref: list[Any]) -> Outcome:
-        import ray
-
+    def play(self, key: Key, plan_ref: list[Any]) -> Ending:
         with self._lock:
             worker = self._worker = self._worker or _make_worker(*ray.get(plan_ref[0]))
-        if isinstance(worker, Halted):
-            return worker
-        playing = self._threads.submit(worker.play, key)
-        while not wait([playing], timeout=1).done:
-            if stuck := (worker.slowest() or (None, None))[1]:
-                return stuck
-        return playing.result()
+        return worker if isinstance(worker, Stop) else worker.play_in_time(key)
 
     def close(self) -> None:
         if isinstance(self._worker, Worker):
             self._worker.close()
 
 
-def _make_worker(plan: Plan, spending: Spending, threads: str | None) -> Worker | Halted:
+def _make_worker(plan: RunPlan, spending: Spending, threads: str | None) -> Worker | Stop:
     if threads is None:  # Ray holds an actor to one thread, which would starve a local model.
         os.environ.pop("OMP_NUM_THREADS", None)
     try:
         check_machine(plan)
-        return Worker(plan, paid_models(plan, spending))
+        return Worker(plan, load_models(plan, spending, spending))
     except Exception as error:
-        return Halted(f"a Ray worker cannot play: {error}")
+        return Stop(f"a Ray worker cannot play: {error}")
 
 
 @contextmanager
 def _connected(address: str | None) -> Iterator[None]:
     """To the caller's own Ray session, if there is one; that is left running."""
-    import ray
-
     if address and "://" in address:
         raise UsageError(f"Give HOST:PORT or auto, on a node of the cluster, not {address!r}.")
     if ray.is_initialized():
@@ -181,20 +166,15 @@ def _connected(address: str | None) -> Iterator[None]:
         return
     with ExitStack() as stack:
         stack.callback(ray.shutdown)
-        if address is None:
+        if address is None or address.startswith(("127.", "localhost:")):
             stack.enter_context(loopback_only())
-            ray.init("local", include_dashboard=False, logging_level=logging.ERROR)
-        else:
-            if address.startswith(("127.", "localhost:")):
-                stack.enter_context(loopback_only())
-            ray.init(address, logging_level=logging.ERROR)
+        dashboard = None if address else False
+        ray.init(address or "local", include_dashboard=dashboard, logging_level=logging.ERROR)
         yield
 
 
-def _places(plan: Plan) -> list[tuple[str, int]]:
+def _placements(plan: RunPlan) -> list[tuple[str, int]]:
     """A node and a number of GPUs for each worker: one a CPU, or one a copy of a local model."""
-    import ray
-
     listed = ray.nodes()  # type: ignore[no-untyped-call]
     nodes = {node["NodeID"]: node["Resources"] for node in listed if node["Alive"]}
     if not plan.models.is_in_process:
@@ -208,12 +188,10 @@ def _places(plan: Plan) -> list[tuple[str, int]]:
     return [place for turn in itertools.zip_longest(*places) for place in turn if place]
 
 
-def _prepare_to_send(plan: Plan) -> None:
+def _prepare_to_send(plan: RunPlan) -> None:
     """A user's agent in a single file is sent to the workers, which may not have that file."""
-    from ray import cloudpickle
-
     for agent in plan.agents.values():
-        module = sys.modules.get(agent.recipe.factory.function.__module__)
+        module = sys.modules.get(agent.factory.function.__module__)
         if module and module.__package__ == "":
             cloudpickle.register_pickle_by_value(module)  # type: ignore[no-untyped-call]
     try:
@@ -222,9 +200,7 @@ def _prepare_to_send(plan: Plan) -> None:
         raise UsageError(f"This cannot be sent to Ray ({error}). Give models by name.") from error
 
 
-def _retire(actor: Any) -> None:
-    import ray
-
+def _shut_down(actor: Any) -> None:
     with suppress(ray.exceptions.RayError):
         ray.get(actor.close.remote(), timeout=CLOSE_SECONDS)
     ray.kill(actor)

@@ -4,20 +4,20 @@ from contextlib import ExitStack, closing
 from typing import Any
 
 from reflexgrad_agents.models import DiskStore
-from reflexgrad_benchmarks.blame import is_mishap
-from reflexgrad_benchmarks.deadline import unless_stuck
+from reflexgrad_benchmarks.blame import is_error
 from reflexgrad_benchmarks.experiment.conditions import Key
 from reflexgrad_benchmarks.experiment.identity import Changes
-from reflexgrad_benchmarks.experiment.plan import Plan
+from reflexgrad_benchmarks.experiment.plan import RunPlan
 from reflexgrad_benchmarks.records import Episode
-from reflexgrad_benchmarks.run.calls import cached_models
+from reflexgrad_benchmarks.run.calls import load_models
 from reflexgrad_benchmarks.run.spending import CACHE
 from reflexgrad_benchmarks.run.store import Run
-from reflexgrad_benchmarks.run.worker import Finished, Worker
+from reflexgrad_benchmarks.run.worker import Finished, Stop, Worker
+from reflexgrad_gym.errors import UsageError
 
 
-def first_divergence(run: Run, plan: Plan, changes: Changes) -> str | None:
-    """Words for the first episode that would now go otherwise. No model is called.
+def first_divergence(run: Run, plan: RunPlan, changes: Changes) -> str | None:
+    """Names the first episode that would now be played differently. No model is called.
 
     Where only the env was edited and the agent cannot be replayed, its commands are.
     """
@@ -25,14 +25,14 @@ def first_divergence(run: Run, plan: Plan, changes: Changes) -> str | None:
     with ExitStack() as stack:
         store = stack.enter_context(closing(DiskStore(run.path / CACHE))) if has_cache else None
         worker = stack.enter_context(
-            closing(Worker(plan, cached_models(plan, store) if store else {}))
+            closing(Worker(plan, load_models(plan, store, None) if store else {}))
         )
         for episode in run.episodes():
             key, is_edited = Key.of(episode), episode.agent in changes.edits
-            if is_mishap(episode.cause) if is_edited else not changes.env_edits:
+            if is_error(episode.cause) if is_edited else not changes.env_edits:
                 continue  # A mended agent plays those again.
             is_free = episode.calls is not None and (has_cache or key.model is None)
-            if key.agent in plan.agents and is_free and not is_mishap(episode.cause):
+            if key.agent in plan.agents and is_free and not is_error(episode.cause):
                 is_same = _plays_alike(worker, episode)
             elif is_edited:
                 return "its episodes cannot be replayed from a cache"
@@ -44,12 +44,10 @@ def first_divergence(run: Run, plan: Plan, changes: Changes) -> str | None:
 
 
 def _plays_alike(worker: Worker, episode: Episode) -> bool:
-    def stuck() -> str | None:
-        _, halted = worker.slowest() or (None, None)
-        return f"In a replay of the kept episodes, {halted.reason}" if halted else None
-
-    outcome = unless_stuck(lambda: worker.play(Key.of(episode)), stuck)
-    return isinstance(outcome, Finished) and _course(outcome.episode) == _course(episode)
+    ending = worker.play_in_time(Key.of(episode))
+    if isinstance(ending, Stop):
+        raise UsageError(f"In a replay of the kept episodes, {ending.reason}")
+    return isinstance(ending, Finished) and _transcript(ending.episode) == _transcript(episode)
 
 
 def _answers_alike(worker: Worker, episode: Episode) -> bool:
@@ -70,7 +68,7 @@ def _answers_alike(worker: Worker, episode: Episode) -> bool:
     return True
 
 
-def _course(episode: Episode) -> list[Any]:
+def _transcript(episode: Episode) -> list[Any]:
     """What was said and how it ended, without the fields that a release may add."""
     trials = [
         (trial.success, trial.cause, [(it.command, it.reply, it.score) for it in trial.steps])

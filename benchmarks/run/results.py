@@ -1,4 +1,4 @@
-"""What a command achieved: its run folder, totals, and why it ended."""
+"""The results of a run: its folder, its totals, and why it ended."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ from reflexgrad_benchmarks.run.store import Run
 from reflexgrad_benchmarks.run.summary import Totals, own_temperature_note, quality_note
 from reflexgrad_benchmarks.terminal import describe, table
 from reflexgrad_benchmarks.text import amount, count, dollars, plain
+from reflexgrad_gym.typos import check_names
 
 _HEADINGS = {"model": "model", "max_steps": "budget", "fault": "fault"}
 """The conditions that have rows of their own. Tasks and seeds are summed over."""
@@ -26,6 +27,10 @@ class Results(Run):
 
     `rows` holds `Totals` by label, model, step limit and fault. Of the episodes, this command has
     `played` some and `kept` others; `held` ones have finished, but wait for an earlier one.
+
+    Example:
+        results = evaluate("oracle", "stall", faults="setback", limit=8)
+        print(results.success_rate("oracle", fault="setback"), results.spent.cost)
     """
 
     def __init__(self, path: Path, asked: Manifest) -> None:
@@ -72,6 +77,8 @@ class Results(Run):
         model: str | None = None,
     ) -> float:
         """From 0 to 1. By default, at the largest step limit and with the first model."""
+        check_names([label], self.asked.agents, "agent")
+        check_names([fault], self.asked.faults, "fault")
         model = (model or self.asked.model) if self.asked.agents[label].uses_model else None
         return self.rows[label, model, max_steps or max(self.asked.max_steps), fault].success_rate
 
@@ -152,9 +159,9 @@ def _mean(total: float | None, row: Totals, style: str) -> str:
 
 
 def _agent_notes(label: str, row: Totals) -> Iterator[str]:
-    if row.mishaps:
-        causes = ", ".join(f"{times} to {cause}" for cause, times in row.mishaps.items())
-        yield f"{label} lost {causes}. {row.last_mishap or '':.300}"
+    if row.errors:
+        causes = ", ".join(f"{times} to {cause}" for cause, times in row.errors.items())
+        yield f"{label} lost {causes}. {row.last_error or '':.300}"
     if row.calls is None:
         yield f"{label} may call a model of its own. To be metered, it can take `client`."
     calls = row.calls_by_role.total()

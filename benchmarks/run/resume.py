@@ -3,16 +3,17 @@
 import hashlib
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
-from reflexgrad_benchmarks.blame import is_mishap
+from reflexgrad_benchmarks.blame import is_error
 from reflexgrad_benchmarks.experiment import identity
 from reflexgrad_benchmarks.experiment.code import digest_of
 from reflexgrad_benchmarks.experiment.conditions import Key, planned_keys
-from reflexgrad_benchmarks.experiment.plan import Plan
+from reflexgrad_benchmarks.experiment.plan import RunPlan
 from reflexgrad_benchmarks.experiment.prices import Prices
 from reflexgrad_benchmarks.records import Episode, Manifest
 from reflexgrad_benchmarks.run.replay import first_divergence
@@ -22,6 +23,8 @@ from reflexgrad_gym.errors import UsageError
 
 RUNS = Path("runs")
 SHOWN = 5
+
+Result = TypeVar("Result")
 
 
 class AnotherRun(UsageError):
@@ -36,7 +39,17 @@ class AnotherRun(UsageError):
         )
 
 
-def default_folders(plan: Plan) -> Iterator[Path]:
+def in_folder(plan: RunPlan, out: Path | None, use: Callable[[Path], Result]) -> Result:
+    """`use(out)`; without `out`, `use` of the first default folder that is not `AnotherRun`."""
+    if out is not None:
+        return use(out.expanduser())
+    folders = _default_folders(plan)
+    while True:
+        with suppress(AnotherRun):
+            return use(next(folders))
+
+
+def _default_folders(plan: RunPlan) -> Iterator[Path]:
     """Those of earlier commands that this one may repeat or add to, best first. Then new ones."""
     manifest = plan.manifest
     name = re.sub(r"\W+", "-", manifest.experiment or manifest.env)[:40]
@@ -61,7 +74,7 @@ def default_folders(plan: Plan) -> Iterator[Path]:
             yield folder
 
 
-def check(path: Path, plan: Plan) -> tuple[Run, Manifest, identity.Changes] | None:
+def _check(path: Path, plan: RunPlan) -> tuple[Run, Manifest, identity.Changes] | None:
     """The run that the plan continues, the manifest of both, and the edits since. Writes nothing.
 
     None if there is nothing to keep. Raises `AnotherRun`.
@@ -85,22 +98,15 @@ def check(path: Path, plan: Plan) -> tuple[Run, Manifest, identity.Changes] | No
     return run, merged, found
 
 
-def preview(plan: Plan, out: Path | None) -> tuple[Path, set[Key]]:
-    """The folder that a run would use, and the episodes that it would keep."""
-    folders = default_folders(plan) if out is None else iter([out.expanduser()])
-    while True:
-        try:
-            checked = check(folder := next(folders), plan)
-        except AnotherRun:
-            if out is None:
-                continue
-            raise
-        return folder, set(map(Key.of, checked[0].episodes())) if checked else set()
+def preview(path: Path, plan: RunPlan) -> tuple[Path, set[Key]]:
+    """The folder, and the episodes in it that a run would keep."""
+    checked = _check(path, plan)
+    return path, set(map(Key.of, checked[0].episodes() if checked else ()))
 
 
-def prepare(path: Path, plan: Plan) -> Manifest:
+def prepare(path: Path, plan: RunPlan) -> Manifest:
     """Make the folder ready for the plan, and return its manifest. The folder must be locked."""
-    checked = check(path, plan)
+    checked = _check(path, plan)
     if checked is None:
         for name in (HELD, BROKEN):
             (path / name).unlink(missing_ok=True)
@@ -111,7 +117,7 @@ def prepare(path: Path, plan: Plan) -> Manifest:
     mended = {
         Key.of(episode)
         for episode in (run.episodes() if found.edits else ())
-        if episode.agent in found.edits and is_mishap(episode.cause)
+        if episode.agent in found.edits and is_error(episode.cause)
     }
     if mended or merged.prices != run.manifest.prices:
         _revise(run, mended, set(planned_keys(plan.manifest)), Prices(merged))
@@ -134,7 +140,7 @@ def _revise(run: Run, mended: set[Key], planned: set[Key], prices: Prices) -> No
     rewrite(run.path, kept(), lambda episode: has_gap and Key.of(episode) in planned)
 
 
-def _changes(old: Manifest, plan: Plan) -> tuple[Manifest, identity.Changes]:
+def _changes(old: Manifest, plan: RunPlan) -> tuple[Manifest, identity.Changes]:
     """The plan's manifest, with the files that the earlier run read as they are now."""
     new = plan.manifest.model_copy(deep=True)
     new.env_files = {path: digest_of(path) for path in old.env_files} | new.env_files

@@ -1,4 +1,4 @@
-"""Keeping episodes in flight until all are played or the run must stop."""
+"""The scheduler: keeps episodes in flight until all are played or the run must stop."""
 
 import signal
 import threading
@@ -7,13 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from reflexgrad_benchmarks.blame import traceback_of
+from reflexgrad_benchmarks.blame import cannot_save, traceback_of
 from reflexgrad_benchmarks.experiment.conditions import Key
-from reflexgrad_benchmarks.experiment.plan import Plan
+from reflexgrad_benchmarks.experiment.plan import RunPlan
 from reflexgrad_benchmarks.records import Episode
-from reflexgrad_benchmarks.run.calls import cannot_save
 from reflexgrad_benchmarks.run.spending import Spending
-from reflexgrad_benchmarks.run.worker import Broken, Finished, Halted, Outcome
+from reflexgrad_benchmarks.run.worker import Broken, Delay, Ending, Finished, Stop
 
 TICK_SECONDS = 0.2
 GRACE_SECONDS = 10
@@ -21,36 +20,36 @@ GRACE_SECONDS = 10
 
 ATTEMPTS = 2
 BROKEN_ROUNDS = 3
-"""An outage is when every slot breaks so many episodes in a row."""
+"""Consecutive broken episodes that stop a run, for each slot once an episode has finished."""
 
 GROWTH = 10
-"""How much dearer calls may get as prompts grow, until an episode has run to its limit."""
+"""The assumed growth of a call's cost over an episode, until one has run to its limit."""
 
-INTERRUPTED = Halted("interrupted", is_fault=False)
+INTERRUPTED = Stop("interrupted", is_fault=False)
 
 
 class Pool(NamedTuple):
     """What plays episodes, here or on a cluster. `slowest` is `Worker.slowest`."""
 
-    play: Callable[[Key], Outcome]
+    play: Callable[[Key], Ending]
     spending: Spending
     processes: int = 1
-    slowest: Callable[[], tuple[str, Halted | None] | None] = lambda: None
+    slowest: Callable[[], Delay] = Delay
 
 
 class Schedule:
-    """One thread a slot: it takes the next episode, plays it and passes the outcome to `file`.
+    """One thread a slot: it takes the next episode, plays it and passes the outcome to `record`.
 
-    `file` is called by one thread at a time, and may return a reason to stop.
+    `record` is called by one thread at a time, and may return a reason to stop.
     """
 
     def __init__(
-        self, plan: Plan, pool: Pool, file: Callable[[Key, Finished | Broken], Halted | None]
+        self, plan: RunPlan, pool: Pool, record: Callable[[Key, Finished | Broken], Stop | None]
     ) -> None:
-        self.halted: Halted | None = None
+        self.stop: Stop | None = None
         self.interrupted = self.abandoned = False
         self.waiting_for: str | None = None
-        self._pool, self._keep, self._caps = pool, file, plan.experiment.caps
+        self._pool, self._record, self._caps = pool, record, plan.experiment.caps
         self._episode_calls = max(
             steps if calls is None else calls
             for agent in plan.agents.values()
@@ -62,7 +61,7 @@ class Schedule:
         self._in_flight = 0
         self._broken_in_a_row = 0
         self._outage = BROKEN_ROUNDS
-        self._taking, self._filing = threading.Lock(), threading.Lock()
+        self._taking, self._recording = threading.Lock(), threading.Lock()
 
     def run(self, keys: Sequence[Key], slots: int, tick: Callable[[], None]) -> None:
         self._keys, self._slots = iter(keys), slots
@@ -74,19 +73,20 @@ class Schedule:
                     thread.start()
                 self._wait(threads, tick)
         finally:
-            with self._filing:
-                self._is_over = True  # What a straggler brings is not filed.
+            with self._recording:
+                self._is_over = True  # An episode that ends later is not recorded.
                 if self._in_flight:
-                    self._halt(INTERRUPTED)
+                    self._stop(INTERRUPTED)
 
     def _wait(self, threads: list[threading.Thread], tick: Callable[[], None]) -> None:
         for thread in threads:
             while thread.is_alive():
                 thread.join(TICK_SECONDS)
-                self.waiting_for, stuck = self._pool.slowest() or (None, None)
+                self.waiting_for, stuck = self._pool.slowest()
+                self._pool.spending.flush()
                 tick()
                 if stuck or self.interrupted:
-                    self._halt(stuck or INTERRUPTED)
+                    self._stop(stuck or INTERRUPTED)
                 if stuck and self._leave_at is None:
                     self._leave_at = time.monotonic() + min(GRACE_SECONDS, self._in_flight - 1)
                 if self._leave_at is not None and time.monotonic() > self._leave_at:
@@ -97,26 +97,26 @@ class Schedule:
         try:
             while key := self._take():
                 outcome = self._attempt(key)
-                with self._filing:
+                with self._recording:
                     self._in_flight -= 1
-                    self._file(key, outcome)
+                    self._handle(key, outcome)
         except OSError as error:
-            self._halt(Halted(cannot_save(error)))
+            self._stop(Stop(cannot_save(error)))
         except BaseException as error:  # Such as an agent that calls `sys.exit`.
-            self._halt(Halted(f"an episode raised {error!r}", traceback=traceback_of(error)))
+            self._stop(Stop(f"an episode raised {error!r}", traceback=traceback_of(error)))
 
-    def _attempt(self, key: Key) -> Outcome:
+    def _attempt(self, key: Key) -> Ending:
         for _ in range(ATTEMPTS):
-            if not isinstance(outcome := self._pool.play(key), Broken) or self.halted:
+            if not isinstance(outcome := self._pool.play(key), Broken) or self.stop:
                 break
         return outcome
 
     def _take(self) -> Key | None:
         with self._taking:
-            while not self.halted and not self._has_room():
+            while not self.stop and not self._has_room():
                 time.sleep(TICK_SECONDS / 10)
-            with self._filing:
-                key = None if self.halted else next(self._keys, None)
+            with self._recording:
+                key = None if self.stop else next(self._keys, None)
                 self._in_flight += key is not None
                 return key
 
@@ -127,21 +127,21 @@ class Schedule:
         needed = (self._in_flight + 1) * self._episode_calls * self._growth
         return needed <= self._pool.spending.spent().calls_left
 
-    def _file(self, key: Key, outcome: Outcome) -> None:
+    def _handle(self, key: Key, outcome: Ending) -> None:
         if self._is_over:
             return
-        if isinstance(outcome, Halted):
-            self._halt(outcome)
+        if isinstance(outcome, Stop):
+            self._stop(outcome)
             return
-        if halted := self._keep(key, outcome):
-            self._halt(halted)
+        if stop := self._record(key, outcome):
+            self._stop(stop)
         if isinstance(outcome, Finished):
             self._learn_from(outcome.episode)
             return
         self._broken_in_a_row += 1
         if self._broken_in_a_row >= self._outage:
             reason = f"{self._broken_in_a_row} episodes broke in a row: {outcome.error}"
-            self._halt(Halted(reason, traceback=outcome.traceback))
+            self._stop(Stop(reason, traceback=outcome.traceback))
 
     def _learn_from(self, episode: Episode) -> None:
         if episode.calls != 0 or not self._episode_calls:  # Else it says nothing of the server.
@@ -149,10 +149,10 @@ class Schedule:
             if episode.cause in ("step limit", "call cap"):
                 self._growth = 1
 
-    def _halt(self, halted: Halted) -> None:
-        if self.halted is None:
-            self.halted = halted
-            self._pool.spending.stop(halted.reason)
+    def _stop(self, stop: Stop) -> None:
+        if self.stop is None:
+            self.stop = stop
+            self._pool.spending.stop(stop.reason)
 
     @contextmanager
     def _catching_signals(self) -> Iterator[None]:

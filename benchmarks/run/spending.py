@@ -2,6 +2,7 @@
 
 import math
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -28,7 +29,7 @@ class Spent:
     tokens: int | None = 0
     cost: float | None = 0.0
     calls_left: float = field(default=math.inf, compare=False)
-    """How many more calls the caps allow, if each is as dear as the dearest so far."""
+    """How many more calls the caps allow, if each costs as much as the largest so far."""
     served_by: dict[str, str] = field(default_factory=dict, compare=False)
 
 
@@ -50,7 +51,8 @@ class Spending:
 
     def __init__(self, folder: Path, caps: Caps, manifest: Manifest) -> None:
         self._caps, self._prices = caps, Prices(manifest)
-        self._lock = threading.Lock()
+        self._lock, self._writing = threading.Lock(), threading.Lock()
+        self._is_saved = True
         self._stopped: str | None = None
         self._folder = folder
         self._store: DiskStore | None = None
@@ -80,15 +82,15 @@ class Spending:
             if reason := self._stopped or self._cap_reached():
                 return reason
             self._totals.calls += 1
-            if self._caps.calls:  # That cap is exact even after a kill. Else the next save will do.
-                self._save()
-            return None
+        if self._caps.calls:  # That cap is exact even after a kill.
+            self._save(wait=True)
+        return None
 
     def refund(self) -> None:
         """The admitted request got no answer."""
         with self._lock:
             self._totals.calls -= 1
-            self._save()
+        self._save()
 
     def charge(self, model: str, tokens: Tokens | None, retries: int) -> None:
         cost = self._prices.cost(model, tokens)
@@ -103,14 +105,14 @@ class Spending:
             if cost is not None:
                 totals.costs[model] = totals.costs.get(model, 0.0) + cost
                 totals.most_cost = max(totals.most_cost, cost)
-            self._save()
+        self._save()
 
     def first_served_by(self, cache_key: str, name: str) -> str:
         """The name in the first reply of this model. It is `name` if there has been none."""
         with self._lock:
             first = self._totals.served_by.setdefault(cache_key, name)
-            self._save()
-            return first
+        self._save(wait=True)
+        return first
 
     def spent(self) -> Spent:
         with self._lock:
@@ -129,16 +131,22 @@ class Spending:
         """Admit no more requests."""
         self._stopped = reason
 
+    def flush(self) -> None:
+        """Save what `_save` has put off. A failure is met again by the next call."""
+        if not self._is_saved:
+            with suppress(OSError):
+                self._save(wait=True)
+
     def close(self) -> None:
-        with self._lock:
-            self._stopped = "the run has ended"
-            self._file.close()
-            if self._store:
-                self._store.close()
+        self.stop("the run has ended")
+        self.flush()
+        self._file.close()
+        if self._store:
+            self._store.close()
 
     def _cache(self) -> DiskStore:
         """Opened at the first call, so that a damaged cache blocks no run that can do without."""
-        if self._store is None:  # The lock is held while totals are saved: a lookup must not wait.
+        if self._store is None:
             with self._lock:
                 self._store = self._store or DiskStore(self._folder / CACHE)
         return self._store
@@ -172,6 +180,14 @@ class Spending:
             left = min(left, (caps.cost - self._cost()) / totals.most_cost)
         return left
 
-    def _save(self) -> None:
-        self._file.seek(0)
-        self._file.write(self._totals.model_dump_json().encode().ljust(_PAGE))
+    def _save(self, wait: bool = False) -> None:
+        """Put off while another thread writes: hundreds of threads would queue for the file."""
+        self._is_saved = False
+        if self._writing.acquire(blocking=wait):
+            try:
+                with self._lock:
+                    self._is_saved, text = True, self._totals.model_dump_json()
+                self._file.seek(0)
+                self._file.write(text.encode().ljust(_PAGE))
+            finally:
+                self._writing.release()

@@ -26,7 +26,7 @@ Record = TypeVar("Record", bound=BaseModel)
 
 
 class Breakage(BaseModel):
-    """A line of `broken.jsonl`: a passing fault broke this episode."""
+    """A line of `broken.jsonl`: an outage or an env's error broke this episode."""
 
     episode: Key
     error: str
@@ -45,8 +45,9 @@ class Counts(NamedTuple):
 class Run:
     """A run folder: its `manifest`, its episodes and their traces.
 
-    for episode in Run("runs/first").episodes():
-        print(episode.agent, episode.task, episode.success)
+    Example:
+        for episode in Run("runs/first").episodes():
+            print(episode.agent, episode.task, episode.success)
     """
 
     def __init__(self, path: str | PathLike[str]) -> None:
@@ -87,18 +88,12 @@ class Run:
                 return (self.path / trace_file(name)).read_bytes()
         return None
 
-    def counts(self, finished: set[Key] | None = None) -> Counts:
-        """How far the run is. Pass the `finished` keys, if at hand, to save a pass over them."""
-        if finished is None:
-            finished = set(map(Key.of, self.episodes()))
+    def counts(self) -> Counts:
+        """How far the run is."""
         planned = set(planned_keys(self.manifest))
-        left = planned - finished
-        broken = len(left & self.faults().keys())
+        left = planned.difference(map(Key.of, self.episodes()))
+        broken = len(left & {line.episode for line in _read_lines(Breakage, self.path / BROKEN)})
         return Counts(len(planned), len(planned) - len(left), broken, len(left) - broken)
-
-    def faults(self) -> dict[Key, str]:
-        """The latest error of each episode that ever broke, whether or not it finished later."""
-        return {line.episode: line.error for line in _read_lines(Breakage, self.path / BROKEN)}
 
 
 def is_torn(line: bytes) -> bool:

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from reflexgrad_benchmarks.blame import is_mishap
+from reflexgrad_benchmarks.blame import is_error
 from reflexgrad_benchmarks.records import Episode
 from reflexgrad_benchmarks.text import count
 
@@ -32,9 +32,9 @@ class Totals:
     calls_by_role: Counter[str] = field(default_factory=Counter)
     privileged: bool = False
     own_temperature: int = 0
-    mishaps: Counter[str] = field(default_factory=Counter)
+    errors: Counter[str] = field(default_factory=Counter)
     """Losses to something other than the game, by cause."""
-    last_mishap: str | None = None
+    last_error: str | None = None
 
     @property
     def success_rate(self) -> float:
@@ -60,9 +60,9 @@ class Totals:
                 self.calls_by_role[role] += usage.calls
             self.tokens = _sum(self.tokens, usage.input_tokens, usage.output_tokens)
             self.cost = _sum(self.cost, usage.cost)
-        if is_mishap(episode.cause):
-            self.mishaps[str(episode.cause)] += 1
-            self.last_mishap = episode.trials[0].detail
+        if is_error(episode.cause):
+            self.errors[str(episode.cause)] += 1
+            self.last_error = episode.trials[0].detail
 
 
 def quality_note(

@@ -3,30 +3,31 @@
 import threading
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import NamedTuple
 
-from reflexgrad_agents.event_loop import SHARED_LOOP, EventLoop
+from reflexgrad_agents import event_loop
 from reflexgrad_agents.models import Metered, Model
 from reflexgrad_agents.models.protocol import BudgetSpent, ModelError, ModelRefused
-from reflexgrad_benchmarks.blame import CRASH, Outage, is_mishap, summary_of, traceback_of
+from reflexgrad_benchmarks.blame import CRASH, Outage, is_error, summary_of, traceback_of
+from reflexgrad_benchmarks.deadline import unless_stuck
 from reflexgrad_benchmarks.episode import Env, play_episode
 from reflexgrad_benchmarks.experiment.agents import NO_CAP_HOLDS
 from reflexgrad_benchmarks.experiment.code import digest_of
 from reflexgrad_benchmarks.experiment.conditions import Key
-from reflexgrad_benchmarks.experiment.plan import Plan, open_env
+from reflexgrad_benchmarks.experiment.plan import RunPlan, open_env
 from reflexgrad_benchmarks.experiment.prices import Prices
 from reflexgrad_benchmarks.experiment.values import without_keys
+from reflexgrad_benchmarks.monitor import Monitor, Party
 from reflexgrad_benchmarks.records import Episode, Usage
-from reflexgrad_benchmarks.run.calls import FolderFault, Guard
+from reflexgrad_benchmarks.run.calls import Guard
 from reflexgrad_benchmarks.run.writer import pack
-from reflexgrad_benchmarks.watch import Party, Watch
 from reflexgrad_gym import ContractError
 from reflexgrad_gym.extras import MissingExtra
 
 NOTICE_SECONDS = 60
-"""After so long, progress names what it is waiting for."""
+"""The wait after which the progress bar names the agent or env that it is waiting for."""
 
 _UNKNOWN = Usage.model_validate(dict.fromkeys(Usage.model_fields) | {"calls": 0, "structured": 0})
 
@@ -47,7 +48,7 @@ class Broken(NamedTuple):
     before_play: bool = False
 
 
-class Halted(NamedTuple):
+class Stop(NamedTuple):
     """The run cannot go on. `is_fault` tells a failure from a cap or an interruption."""
 
     reason: str
@@ -55,75 +56,88 @@ class Halted(NamedTuple):
     traceback: str | None = None
 
 
-Outcome = Finished | Broken | Halted
+Ending = Finished | Broken | Stop
+
+
+class Delay(NamedTuple):
+    """A `notice` of an agent or env that is slow to answer, and a `stop` past the deadline."""
+
+    notice: str | None = None
+    stop: Stop | None = None
 
 
 class Worker:
     """Threads share one worker. Each episode gets a new agent, and an env that is not in use."""
 
-    def __init__(self, plan: Plan, models: dict[str, Model]) -> None:
+    def __init__(self, plan: RunPlan, models: dict[str, Model]) -> None:
         self._plan, self._models = plan, models
         self._prices = Prices(plan.manifest)
         self._idle: dict[tuple[int, str], list[Env]] = defaultdict(list)
-        self._watches: dict[Key, Watch] = {}
-        self._connecting: set[str] = set()
+        self._monitors: dict[Key, Monitor] = {}
+        self._unmetered = {label for label, it in plan.agents.items() if it.entry.unmetered}
         self._digest = cache(digest_of)
         self._lock = threading.Lock()
 
-    def play(self, key: Key) -> Outcome:
+    def play(self, key: Key) -> Ending:
         agent = self._plan.agents[key.agent]
         users = agent.code.users
-        watch = Watch(
-            "env", agent_files=bool(users), env_files=self._plan.watch_env, agent_code=users
+        monitor = Monitor(
+            "env", agent_files=bool(users), env_files=self._plan.monitor_env, agent_code=users
         )
-        guard = Guard(self._models[key.model], watch) if key.model else None
+        guard = Guard(self._models[key.model], monitor) if key.model else None
         meter = Metered(guard, agent.entry.max_calls, seed=key.seed) if guard else None
-        self._watches[key] = watch
+        # A call that blocks would hold up every other agent of the shared event loop.
+        blocks = meter and agent.factory.clients != ["async_client"]
+        self._monitors[key] = monitor
         try:
-            with watch, self.borrow_env(key) as env, ExitStack() as stack:
-                watch.turn("agent")
-                # A call that blocks would hold up every other agent of a shared loop.
-                blocks = agent.recipe.factory.clients != ["async_client"] and meter
-                loop = stack.enter_context(closing(EventLoop())) if blocks else SHARED_LOOP
+            with monitor, self.borrow_env(key) as env, event_loop.own_loop() as wait_here:
+                monitor.turn("agent")
                 episode, trace = play_episode(
                     env,
-                    agent.recipe.build(meter, key.seed),
+                    agent.factory.build(meter, key.seed),
                     meter,
                     label=key.agent,
                     task=key.task,
                     seed=key.seed,
-                    turn=watch.turn,
-                    loop=loop,
+                    turn=monitor.turn,
+                    wait=wait_here if blocks else event_loop.wait,
                 )
         except Exception as error:
-            return _outcome((guard and guard.fault) or error, key, watch)
+            return _ending((guard and guard.fault) or error, key, monitor)
         finally:
-            del self._watches[key]
-        if guard and (fault := self._model_fault(guard, episode, key, watch)):
+            del self._monitors[key]
+        if guard and (fault := self._model_fault(guard, episode, key, monitor)):
             return fault
-        if watch.connected and not agent.is_vouched_for:
+        if monitor.connected and not agent.is_vouched_for:
             if self._plan.experiment.caps:
-                return Halted(f"agent {key.agent!r} has opened a connection: {NO_CAP_HOLDS}")
-            self._connecting.add(key.agent)  # Its later episodes may use the same connection.
+                return Stop(f"agent {key.agent!r} has opened a connection: {NO_CAP_HOLDS}")
+            self._unmetered.add(key.agent)  # Its later episodes may use the same connection.
         episode.fault, episode.model = key.fault, key.model
         self._complete(episode, meter)
         files = {
-            party: {path: self._digest(path) for path in sorted(paths | watch.modules[party])}
-            for party, paths in watch.files.items()
+            party: {path: self._digest(path) for path in sorted(paths | monitor.modules[party])}
+            for party, paths in monitor.files.items()
         }
         return Finished(episode, pack(trace), files)
 
-    def slowest(self) -> tuple[str, Halted | None] | None:
-        """Words for an episode that is long in coming, and a stop if it is past the deadline."""
-        watches = list(self._watches.items())
-        if not watches:
-            return None
-        key, watch = max(watches, key=lambda pair: pair[1].seconds)
-        seconds, limit = watch.seconds, self._plan.experiment.step_timeout
-        words = f"the {watch.party} has not answered for {seconds:.0f} s: {key}"
-        if seconds > limit:
-            return words, Halted(f"{words}. The limit is --step-timeout.", True, watch.stack)
-        return (words, None) if seconds > NOTICE_SECONDS else None
+    def play_in_time(self, key: Key) -> Ending:
+        """`play` with the deadline, for a caller that has no schedule to keep it."""
+        return unless_stuck(lambda: self.play(key), lambda: self._delay(key).stop)
+
+    def slowest(self) -> Delay:
+        monitors = self._monitors.copy()
+        key = max(monitors, key=lambda key: monitors[key].seconds, default=None)
+        return self._delay(key) if key else Delay()
+
+    def _delay(self, key: Key) -> Delay:
+        if (monitor := self._monitors.get(key)) is None:
+            return Delay()
+        seconds = monitor.seconds
+        notice = f"the {monitor.party} has not answered for {seconds:.0f} s: {key}"
+        if seconds > self._plan.experiment.step_timeout:
+            reason = f"{notice}. The limit is --step-timeout."
+            return Delay(notice, Stop(reason, traceback=monitor.stack))
+        return Delay(notice if seconds > NOTICE_SECONDS else None)
 
     def close(self) -> None:
         """An env that is still in use may be stuck, so it is left alone."""
@@ -155,16 +169,16 @@ class Worker:
                 envs.pop().close()
 
     def _model_fault(
-        self, guard: Guard, episode: Episode, key: Key, watch: Watch
-    ) -> Broken | Halted | None:
+        self, guard: Guard, episode: Episode, key: Key, monitor: Monitor
+    ) -> Broken | Stop | None:
         if guard.fault:
-            return _outcome(guard.fault, key, watch)
+            return _ending(guard.fault, key, monitor)
         error, causes = guard.unanswered, [trial.cause for trial in episode.trials]
         if not error or self._plan.experiment.unanswered == "lose":
             return None
-        if guard.has_answered and not any(is_mishap(it) and it != CRASH for it in causes):
+        if guard.has_answered and not any(is_error(it) and it != CRASH for it in causes):
             return None  # The agent has caught it, and found another way to ask.
-        return Halted(
+        return Stop(
             f"{error.cause}, with {key}: {error} Mend the model's set-up, or count such "
             "episodes as lost with --unanswered lose."
         )
@@ -178,8 +192,7 @@ class Worker:
             costs = [self._prices.cost(model, reply.tokens, reply.time) for reply in replies]
             if costs and None not in costs:
                 usage.cost = round(sum(sorted(filter(None, costs))), 12)
-        is_unmetered = self._plan.agents[episode.agent].entry.unmetered
-        if is_unmetered := is_unmetered or episode.agent in self._connecting:
+        if is_unmetered := episode.agent in self._unmetered:
             episode.calls, episode.usage["unmetered"] = None, _UNKNOWN.model_copy()
         for trial in episode.trials:
             trial.calls = None if is_unmetered else trial.calls
@@ -187,20 +200,20 @@ class Worker:
             trial.traceback = trial.traceback and without_keys(trial.traceback)
 
 
-def _outcome(error: Exception, key: Key, watch: Watch) -> Broken | Halted:
+def _ending(error: Exception, key: Key, monitor: Monitor) -> Broken | Stop:
     if isinstance(error, BudgetSpent):
-        return Halted(str(error), is_fault=False)
-    if isinstance(error, ModelRefused | FolderFault | MissingExtra):
-        return Halted(str(error))
+        return Stop(str(error), is_fault=False)
+    if isinstance(error, ModelRefused | MissingExtra):
+        return Stop(str(error))
     if isinstance(error, ContractError):
-        return Halted(f"the env is at fault, on task {key.task}: {error}")
+        return Stop(f"the env is at fault, on task {key.task}: {error}")
     if isinstance(error, ModelError | Outage):
         cause = error.__cause__
         is_bug = cause and isinstance(error, ModelError) and not isinstance(cause, OSError)
         return Broken(without_keys(str(error)), _safe_traceback(error) if is_bug else None)
-    words = without_keys(f"the {watch.party} raised {summary_of(error)}")
+    words = without_keys(f"the {monitor.party} raised {summary_of(error)}")
     # The first turn builds the agent, and the second resets the env.
-    return Broken(words, _safe_traceback(error), watch.party == "env" and watch.turns <= 2)
+    return Broken(words, _safe_traceback(error), monitor.party == "env" and monitor.turns <= 2)
 
 
 def _safe_traceback(error: Exception) -> str:

@@ -18,7 +18,7 @@ from typing import Self
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
-from reflexgrad_benchmarks.blame import is_mishap
+from reflexgrad_benchmarks.blame import is_error
 from reflexgrad_benchmarks.experiment.conditions import Key
 from reflexgrad_benchmarks.files import write_whole
 from reflexgrad_benchmarks.records import Episode, Manifest, Trace
@@ -37,15 +37,12 @@ from reflexgrad_benchmarks.run.store import (
 def locked(path: Path) -> Iterator[None]:
     """One process at a time may write a folder."""
     path.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(path / ".lock", blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise OSError(f"Another process is running in {path}.") from None
-    try:
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(path / ".lock", blocking=False))
+        except Timeout:
+            raise OSError(f"Another process is running in {path}.") from None
         yield
-    finally:
-        lock.release()
 
 
 class Writer:
@@ -99,13 +96,13 @@ class Writer:
             (self.path / Key.of(episode).trace_file).write_bytes(packed_trace)
 
     def _find_held(self) -> None:
-        """A mishap that never came to count is played again: the set-up may have been mended."""
+        """An error that never came to count is played again: the set-up may have been mended."""
         start = 0
         with (self.path / HELD).open("rb") as lines:
             for line in lines:
                 with suppress(ValidationError):
                     episode = Episode.model_validate_json(line)
-                    if not is_mishap(episode.cause):
+                    if not is_error(episode.cause):
                         self.held[Key.of(episode)] = start, len(line)
                 start += len(line)
 

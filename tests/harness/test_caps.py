@@ -1,5 +1,6 @@
 """Caps on a run's calls, tokens and money, and where prices come from."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
 
@@ -78,6 +79,21 @@ def test_a_call_in_flight_at_a_kill_counts_against_the_cap_on_calls(tmp_path):
         assert killed.admit() is None
         with closing(Spending(tmp_path, Caps(calls=1), manifest_of())) as resumed:
             assert resumed.admit() == "the cap of 1 calls is reached"
+
+
+def test_totals_charged_from_many_threads_all_reach_the_disk(tmp_path):
+    def call(_):
+        killed.admit()
+        killed.charge("m", Tokens(2, 1), 0)
+
+    with closing(Spending(tmp_path, Caps(), manifest_of())) as killed:
+        with ThreadPoolExecutor(32) as pool:
+            list(pool.map(call, range(500)))
+        with killed._writing:  # As when another thread is in the middle of a write.
+            call(None)
+        killed.flush()
+        with closing(Spending(tmp_path, Caps(), manifest_of())) as resumed:
+            assert (resumed.spent().calls, resumed.spent().tokens) == (501, 1503)
 
 
 def test_every_billed_request_counts(tmp_path):

@@ -61,3 +61,7 @@ def test_success_is_told_by_model_and_fault(tmp_path):
     assert len(results.rows) == 6
     assert results.rows["zero-shot", "b", 3, "refusal"].episodes == 4
     assert results.success_rate("oracle", fault="refusal") < results.success_rate("oracle")
+    with pytest.raises(ValueError, match="did you mean 'oracle'"):
+        results.success_rate("oracel")
+    with pytest.raises(ValueError, match="Unknown fault 'setback'"):
+        results.success_rate("oracle", fault="setback")

@@ -1,5 +1,6 @@
 """`evaluate`: which agents, envs and models it takes, and what it refuses before paying."""
 
+import gc
 import json
 import threading
 from collections import Counter
@@ -65,7 +66,7 @@ def test_every_agent_runs_within_its_bound(tmp_path):
     plan = make_plan(Experiment(agents=AGENT_NAMES, model=Hosted(), limit=1, max_steps=7))
     results = execute(plan, tmp_path, progress=False)
     assert results.complete
-    assert not results.overall.mishaps
+    assert not results.overall.errors
     for episode in results.episodes():
         assert episode.calls <= plan.agents[episode.agent].most_calls[7]
 
@@ -130,6 +131,17 @@ def test_a_hosted_model_has_32_episodes_in_flight_by_default(tmp_path):
     together = threading.Barrier(32, timeout=60)
     model = Hosted(before=lambda request: together.wait())
     assert small_run(tmp_path, model=model, limit=1, seeds=range(32), max_steps=1).complete
+
+
+def test_garbage_is_collected_rarely_only_while_very_many_episodes_are_in_flight(tmp_path):
+    usual, seen = gc.get_threshold(), set()
+    gc.set_threshold(700)
+    try:
+        model = Hosted(before=lambda request: seen.add(gc.get_threshold()[0]))
+        small_run(tmp_path, model=model, limit=1, concurrency=64)
+        assert (seen, gc.get_threshold()[0]) == ({100_000}, 700)
+    finally:
+        gc.set_threshold(*usual)
 
 
 def test_a_limit_spreads_over_the_categories_and_a_larger_one_extends_it(tmp_path):

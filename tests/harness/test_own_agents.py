@@ -59,6 +59,30 @@ def test_a_clients_calls_are_counted_and_capped(tmp_path, agent):
     assert results.overall.tokens == server.tokens.input + server.tokens.output
 
 
+def test_an_async_agent_that_blocks_keeps_its_tasks_for_the_episode_and_no_longer(tmp_path):
+    tasks = []
+
+    class Background(WithClient):
+        async def act(self, obs):
+            if obs["step"] == 0:
+                tasks.append(asyncio.create_task(asyncio.Event().wait()))
+            assert not tasks[-1].done()
+            return super().act(obs)
+
+    results = small_run(tmp_path, Background, limit=2, concurrency=1)
+    assert results.overall.calls == 6
+    assert [task.cancelled() for task in tasks] == [True, True]
+
+
+def test_an_async_attach_may_refuse_the_env_before_any_call(tmp_path):
+    class Picky(Waiting):
+        async def attach(self, env):
+            raise ValueError("it needs forks.")
+
+    with pytest.raises(ValueError, match="it needs forks"):
+        small_run(tmp_path, Picky)
+
+
 def test_an_agent_with_its_own_client_is_unknown_and_never_free(tmp_path):
     with LoopbackServer() as server:
         options = {"settings": {"url": server.url}, "limit": 1}
@@ -175,6 +199,28 @@ def test_a_vector_env_plays_as_the_harness_does():
     expected = [(True, len(solution)), (False, 2)]
     assert [(it.success, it.steps) for it in episodes] == expected
     assert [(it.success, it.steps) for it in results] == [*expected, (False, 20)]
+
+
+def test_in_a_vector_env_an_agent_is_asked_once_a_step_and_a_result_names_its_own_task():
+    class Quitter:
+        def __init__(self, quits):
+            self.quits, self.seen = quits, []
+
+        def gives_up(self, obs):
+            self.seen.append(obs["step"])
+            return self.quits
+
+        def act(self, obs):
+            return "look"
+
+    envs = gym.make_vec("reflexgrad_gym/Stall-v0", 2, max_episode_steps=2)
+    quitter, player = Quitter(True), Quitter(False)
+    results = play_vector(envs, [quitter, player], episodes=3, seed=0)
+    alone = gym.make("reflexgrad_gym/Stall-v0")
+    tasks = [alone.reset(seed=seed)[1]["task_id"] for seed in (0, None, None)]
+    assert len(set(tasks)) > 1
+    assert [it.info["task_id"] for it in results if it.env == 0] == tasks
+    assert player.seen == [0, 1] * 3
 
 
 def test_a_vector_env_hands_each_privileged_agent_its_env():

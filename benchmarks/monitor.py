@@ -1,4 +1,4 @@
-"""Watching an episode: whose turn it is and since when, and what a user's code opens."""
+"""Monitoring an episode: whose turn it is and since when, and what a user's code opens."""
 
 import os
 import sys
@@ -14,13 +14,13 @@ from typing import Any, Literal, Self
 
 Party = Literal["agent", "env"]
 
-_WATCH: ContextVar["Watch | None"] = ContextVar("watch")
-_WITH_CODE: set["Watch"] = set()
+_CURRENT: ContextVar["Monitor | None"] = ContextVar("monitor")
+_WITH_CODE: set["Monitor"] = set()
 _NOT_DATA = (".py", ".pyc", ".so", ".env")
 _NOT_A_USERS = ("site-packages", "dist-packages", "__pycache__")
 
 
-class Watch:
+class Monitor:
     """While it is entered, it keeps the `files` that each party reads, if asked to.
 
     `connected` says whether the agent has opened a connection of its own, and `modules` holds the
@@ -52,12 +52,12 @@ class Watch:
             _install_hook()
         if self.agent_code:
             _WITH_CODE.add(self)
-        self._token = _WATCH.set(self)
+        self._token = _CURRENT.set(self)
         return self
 
     def __exit__(self, *error: object) -> None:
         _WITH_CODE.discard(self)
-        _WATCH.reset(self._token)
+        _CURRENT.reset(self._token)
 
     def turn(self, party: Party) -> None:
         self.party, self._since = party, time.monotonic()
@@ -67,11 +67,11 @@ class Watch:
     def calling_model(self) -> Iterator[None]:
         """The run's model has a deadline of its own, and what it opens is not the agent's."""
         self._calls.append(None)
-        token = _WATCH.set(None)
+        token = _CURRENT.set(None)
         try:
             yield
         finally:
-            _WATCH.reset(token)
+            _CURRENT.reset(token)
             self._since = time.monotonic()
             self._calls.pop()
 
@@ -120,24 +120,24 @@ def _other_places() -> tuple[str, ...]:
     return tuple(f"{folder}{os.sep}" for folder in (*folders, *system))
 
 
-def _watching() -> list[Watch]:
+def _monitors() -> list[Monitor]:
     """A thread that an agent starts has no context, so it is known by the code on its stack."""
     with suppress(LookupError):
-        return [watch] if (watch := _WATCH.get()) else []
+        return [monitor] if (monitor := _CURRENT.get()) else []
     if not _WITH_CODE:
         return []
     callers = traceback.walk_stack(sys._getframe())
     names = {str(frame.f_globals.get("__name__")) for frame, _ in callers} - {__name__}
     if any(name.startswith("reflexgrad_benchmarks") for name in names):
         return []
-    return [watch for watch in _WITH_CODE.copy() if watch.agent_code & names]
+    return [monitor for monitor in _WITH_CODE.copy() if monitor.agent_code & names]
 
 
 @cache
 def _install_hook() -> None:
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
         if event in ("open", "exec", "socket.connect"):
-            for watch in _watching():
-                watch.note(event, arguments)
+            for monitor in _monitors():
+                monitor.note(event, arguments)
 
     sys.addaudithook(hook)

@@ -17,7 +17,14 @@ from reflexgrad_prompts import Prompt, Prompts
 
 
 class Settings(BaseModel):
-    """Settings that every agent has. An agent's own extend these."""
+    """Settings that every agent has. An agent's own extend these.
+
+    Example:
+        >>> class VotingSettings(Settings):
+        ...     votes: int = 3
+        >>> VotingSettings(memory=10).votes
+        3
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 

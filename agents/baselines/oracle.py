@@ -14,8 +14,14 @@ from reflexgrad_gym.faults import fault_of
 class Oracle(Agent):
     """Plays the solution of the env given to `attach`, and replans when a fault interferes.
 
-    >>> agent = Oracle()
-    >>> agent.attach(env)
+    It takes no model.
+
+    Example:
+        >>> env, agent = gym.make("reflexgrad_gym/Stall-v0"), Oracle()
+        >>> agent.attach(env)
+        >>> obs, _ = env.reset(seed=0)
+        >>> agent.act(obs) in obs["commands"]
+        True
     """
 
     needs_model = False

@@ -22,7 +22,7 @@ class ReflexionSettings(ReActSettings):
     max_commands: int = Field(30, ge=1, description="Give a trial up past this many commands.")
 
 
-class _Past(NamedTuple):
+class _EarlierTrials(NamedTuple):
     """What the trials so far hand to the next one."""
 
     trials: int
@@ -47,14 +47,14 @@ class Reflexion(ReAct):
 
     Settings = ReflexionSettings
     settings: ReflexionSettings
-    _past: _Past | None = None
+    _past: _EarlierTrials | None = None
 
     def begin(self) -> None:
         self.trial = 1
         self.reflections: tuple[str, ...] = ()
         self._guidance = ""
         if self._past:
-            self._take_up(self._past)
+            self._resume(self._past)
 
     def choose(self, view: View) -> Move:
         # The past is held until the first command, so that it outlasts any number of resets.
@@ -72,7 +72,7 @@ class Reflexion(ReAct):
         reflections = self.reflections
         if self.settings.remember == "reflections":
             reflections = reflect(self, failed, reflections)[-self.settings.window :]
-        self._past = _Past(self.trial, self._calls, reflections, failed)
+        self._past = _EarlierTrials(self.trial, self._calls, reflections, failed)
         self.reset(_given_task(failed))
 
     def gives_up(self, obs: Observation | str) -> bool:
@@ -94,7 +94,7 @@ class Reflexion(ReAct):
         reflections = self.settings.trials - 1 if self.settings.remember == "reflections" else 0
         return self.settings.trials * steps + reflections
 
-    def _take_up(self, past: _Past) -> None:
+    def _resume(self, past: _EarlierTrials) -> None:
         self.trial, self.reflections = past.trials + 1, past.reflections
         self._calls = past.calls  # Or a sampled trial would draw what the last one drew.
         render = self.prompts.render

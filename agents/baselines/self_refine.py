@@ -11,7 +11,7 @@ from reflexgrad_prompts.size import clip
 
 FEEDBACK_TOKENS = 300
 _VERDICT = re.compile(r"\bverdict\b[ *_\"]*[:=\n-]", re.IGNORECASE)
-_CONTENT = re.compile(
+_APPROVAL = re.compile(
     r"\W*(keep( it| the draft)?|accept|approve|pass|ok|no change|(looks )?good\W*$)\W*",
     re.IGNORECASE,
 )
@@ -41,7 +41,7 @@ class SelfRefine(ReAct):
         while len(rejected) < self.settings.rounds and self.can_spend(2, view):
             review = self.prompt("criticise", view, draft=draft, rejected=rejected)
             critique = self.ask(review, "critic")
-            if _is_content(critique):
+            if _accepts(critique):
                 break
             feedback = without_thinking(critique).removeprefix("Feedback:")
             rejected.append((draft, clip(feedback, FEEDBACK_TOKENS)))
@@ -54,9 +54,9 @@ class SelfRefine(ReAct):
         return steps * (1 + 2 * self.settings.rounds)
 
 
-def _is_content(critique: str) -> bool:
+def _accepts(critique: str) -> bool:
     """Without a labelled verdict, a last line that only approves will do."""
     feedback, *verdicts = _VERDICT.split(without_thinking(critique), maxsplit=1)
     if verdicts:
-        return bool(_CONTENT.match(verdicts[0]))
-    return bool(_CONTENT.fullmatch(feedback.rpartition("\n")[2]))
+        return bool(_APPROVAL.match(verdicts[0]))
+    return bool(_APPROVAL.fullmatch(feedback.rpartition("\n")[2]))

@@ -6,8 +6,8 @@ from reflexgrad_agents.models.chat import Chat, ToolCall
 from reflexgrad_agents.models.loading import DEFAULT_MODEL, NEUTRAL_OPTIONS, load_model
 from reflexgrad_agents.models.meter import Metered
 from reflexgrad_agents.models.protocol import Model, Reply, Request, Tokens
-from reflexgrad_agents.models.roles import ByRole
 from reflexgrad_agents.models.scripted import ScriptedModel
+from reflexgrad_agents.models.wrappers import ByRole, ModelWrapper
 
 __all__ = [
     "DEFAULT_MODEL",
@@ -20,6 +20,7 @@ __all__ = [
     "DiskStore",
     "Metered",
     "Model",
+    "ModelWrapper",
     "Reply",
     "Request",
     "ScriptedModel",

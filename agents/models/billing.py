@@ -1,18 +1,13 @@
 """Charging each billed request to a budget. One call may take several, as when a reply is empty."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol
 
-from reflexgrad_agents.models.protocol import (
-    BudgetSpent,
-    Model,
-    Reply,
-    Request,
-    Tokens,
-    Unanswerable,
-)
+from reflexgrad_agents.models import protocol
+from reflexgrad_agents.models.protocol import Model, Reply, Request, Tokens, Unanswerable
+from reflexgrad_agents.models.wrappers import ModelWrapper
 
 
 class Budget(Protocol):
@@ -40,7 +35,7 @@ class Bill:
     def admit(self) -> None:
         """Raises `BudgetSpent`. A request that was not charged leaves its place to the next."""
         if not self._admitted and self._budget and (reason := self._budget.admit()):
-            raise BudgetSpent(reason)
+            raise protocol.BudgetSpent(reason)
         self._admitted = True
 
     def charge(self, tokens: Tokens | None) -> None:
@@ -56,28 +51,27 @@ class Bill:
             self._budget.refund()
 
 
-class Billed:
-    """Charges a model's requests to `budget`: `Cached(Billed(model, budget), store)`."""
+class Billed(ModelWrapper):
+    """Charges each request of `model` to `budget`. It goes inside the cache, whose hits are free.
+
+    Example:
+        >>> class Spent:
+        ...     def admit(self):
+        ...         return "The cap is reached."
+        >>> Billed(ScriptedModel("look"), Spent()).write(Request(Prompt("Your command?")))
+        Traceback (most recent call last):
+        reflexgrad_agents.models.protocol.BudgetSpent: The cap is reached.
+    """
 
     def __init__(self, model: Model, budget: Budget) -> None:
-        self.model, self.budget = model, budget
-        self.deterministic: bool = getattr(model, "deterministic", False)
+        super().__init__(model)
+        self.budget = budget
 
-    @property
-    def name(self) -> str:
-        return self.model.name
-
-    def write(self, request: Request) -> Reply:
-        return self._pay(request, self.model.write)
-
-    def rank(self, request: Request, options: Sequence[str]) -> Reply:
-        return self._pay(request, lambda billed: self.model.rank(billed, options))
-
-    def _pay(self, request: Request, call: Callable[[Request], Reply]) -> Reply:
+    def call(self, request: Request, options: Sequence[str] | None) -> Reply:
         bill = Bill(self.name, self.budget)
         bill.admit()
         try:
-            reply = call(replace(request, bill=bill))
+            reply = super().call(replace(request, bill=bill), options)
             if not bill.requests:
                 bill.retries = reply.retries
                 bill.charge(reply.tokens)

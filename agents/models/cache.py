@@ -4,7 +4,7 @@ import hashlib
 import json
 import sqlite3
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
@@ -12,42 +12,45 @@ from weakref import WeakValueDictionary
 
 from reflexgrad_agents.models.chat import Chat, ToolCall
 from reflexgrad_agents.models.protocol import Model, Reply, Request, Tokens
+from reflexgrad_agents.models.wrappers import ModelWrapper
 
 _REMEDY = "It is damaged. Delete it and run again: finished episodes are kept elsewhere."
 
 
 class Store(Protocol):
+    """Where `Cached` keeps its replies: texts by key."""
+
     def get(self, key: str) -> str | None: ...
 
     def put(self, key: str, value: str) -> str:
         """Store `value` unless `key` has one already, and return the one that stands."""
 
 
-class Cached:
-    """Replays each reply that `store` has seen, tokens included. A failure is never stored.
-
-        Cached(load_model("openai/any", url), DiskStore("replies.db"))
+class Cached(ModelWrapper):
+    """Replays each reply of `model` that `store` has, tokens included. A failure is never stored.
 
     The key is the request and `identity`, by default the model's name. A deterministic answer
     (see `Model`) has no seed or call number in its key, and calls in flight at once share it.
+
+    Example:
+        >>> model = Cached(ScriptedModel(["look", "dig"]), DiskStore("replies.db"))
+        >>> [model.write(Request(Prompt("Your command?"))).text for _ in range(2)]
+        ['look', 'look']
     """
 
     def __init__(self, model: Model, store: Store, identity: str | None = None) -> None:
-        self.model, self.store, self._identity = model, store, identity
-        self.deterministic: bool = getattr(model, "deterministic", False)
+        super().__init__(model)
+        self.store, self._identity = store, identity
         self._in_flight: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
         self._lock = threading.Lock()
 
-    @property
-    def name(self) -> str:
-        return self.model.name
-
-    def write(self, request: Request) -> Reply:
-        return self._answer(self._key(request, None), lambda: self.model.write(request))
-
-    def rank(self, request: Request, options: Sequence[str]) -> Reply:
-        key = self._key(request, list(options))
-        return self._answer(key, lambda: self.model.rank(request, options))
+    def call(self, request: Request, options: Sequence[str] | None) -> Reply:
+        key = self._key(request, None if options is None else list(options))
+        with self._lock:
+            turn = self._in_flight.setdefault(key, threading.Lock())
+        with turn:
+            stored = self.store.get(key)
+            return _replay(stored or self.store.put(key, _record(super().call(request, options))))
 
     def _key(self, request: Request, options: list[str] | None) -> str:
         prompt = request.prompt
@@ -62,12 +65,6 @@ class Cached:
             drawn.append(request.repeat)
         key = json.dumps([[self._identity or self.name, asked, options], drawn])
         return hashlib.sha256(key.encode()).hexdigest()
-
-    def _answer(self, key: str, call: Callable[[], Reply]) -> Reply:
-        with self._lock:
-            turn = self._in_flight.setdefault(key, threading.Lock())
-        with turn:
-            return _replay(self.store.get(key) or self.store.put(key, _record(call())))
 
 
 def _record(reply: Reply) -> str:
@@ -88,12 +85,18 @@ def _replay(record: str) -> Reply:
 
 
 class DiskStore:
-    """A SQLite file. What `put` has returned survives a kill; a fault of the disk is `OSError`."""
+    """A `Store` in the SQLite file `path`. It survives a kill; a fault of the disk is `OSError`.
+
+    Example:
+        >>> store = DiskStore("replies.db")
+        >>> store.put("key", "first"), store.put("key", "second")
+        ('first', 'first')
+    """
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         self._lock = threading.Lock()
-        with self._alone():
+        with self._locked():
             self._db = sqlite3.connect(
                 self.path, timeout=60, isolation_level=None, check_same_thread=False
             )
@@ -108,21 +111,21 @@ class DiskStore:
                 )
 
     def get(self, key: str) -> str | None:
-        with self._alone():
+        with self._locked():
             rows = self._db.execute("SELECT value FROM replies WHERE key = ?", (key,)).fetchall()
         return rows[0][0] if rows else None
 
     def put(self, key: str, value: str) -> str:
-        with self._alone():
+        with self._locked():
             added = self._db.execute("INSERT OR IGNORE INTO replies VALUES (?, ?)", (key, value))
         return value if added.rowcount else self.get(key) or value
 
     def close(self) -> None:
-        with self._alone():
+        with self._locked():
             self._db.close()
 
     @contextmanager
-    def _alone(self) -> Iterator[None]:
+    def _locked(self) -> Iterator[None]:
         try:
             with self._lock:
                 yield

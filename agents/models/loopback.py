@@ -54,12 +54,17 @@ _BROKEN = {
 
 
 class LoopbackServer:
-    """`with LoopbackServer(reply) as server: load_model("openai/any", server.url)`.
+    """A mock server at `url`, which answers each request with `reply` after `latency` seconds.
 
     `reply` is a text, or a function from the request's body to a text, a `ToolCall` or an `Answer`.
     A share `failure_rate` of requests meets one of `faults`; a slow one is held for `stall` more
     seconds. `requests` counts them all, `answered` those that got `reply`, and `tokens` the words
     of those. `model` is what the server says it serves, by default whatever was asked for.
+
+    Example:
+        >>> with LoopbackServer("look") as server:
+        ...     ZeroShot(load_model("openai/any", server.url)).act("You are in a cell.")
+        'look'
     """
 
     def __init__(

@@ -2,37 +2,44 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from reflexgrad_agents.models.protocol import Model, OutOfCalls, Reply, Request, Unanswerable
+from reflexgrad_agents.models.wrappers import ModelWrapper
 from reflexgrad_agents.replies import is_readable
 
 
 class Exchange(NamedTuple):
+    """One call. Only a call of `rank` has `options`."""
+
     request: Request
     options: tuple[str, ...]
     reply: Reply
 
 
-class Metered:
-    """Counts and keeps one episode's calls: `Metered(model, max_calls=30).exchanges`.
+class Metered(ModelWrapper):
+    """Counts one episode's calls of `model`, and keeps them in `exchanges`.
 
     One call more than `max_calls` raises `OutOfCalls`. A request that comes again gets a new
     `repeat`, and so an independent sample. `seed`, if given, replaces each request's own.
+
+    Example:
+        >>> meter = Metered(ScriptedModel("look"), max_calls=30)
+        >>> ZeroShot(meter).act("You are in a cell."), meter.calls_left
+        ('look', 29)
     """
 
+    deterministic = False
+
     def __init__(self, model: Model, max_calls: int | None = None, seed: int | None = None) -> None:
-        self.model, self.max_calls, self.seed = model, max_calls, seed
+        super().__init__(model)
+        self.max_calls, self.seed = max_calls, seed
         self.exchanges: list[Exchange] = []
         self._uses: Counter[tuple[int, str, str]] = Counter()
         self._started = 0
         self._lock = threading.Lock()
-
-    @property
-    def name(self) -> str:
-        return self.model.name
 
     @property
     def calls(self) -> int:
@@ -47,15 +54,7 @@ class Metered:
         """Replies that gave no command, score or ranking where one was asked for."""
         return sum(not _is_readable(*exchange) for exchange in self.exchanges)
 
-    def write(self, request: Request) -> Reply:
-        return self._count(request, (), self.model.write)
-
-    def rank(self, request: Request, options: Sequence[str]) -> Reply:
-        return self._count(request, tuple(options), lambda it: self.model.rank(it, options))
-
-    def _count(
-        self, request: Request, options: tuple[str, ...], call: Callable[[Request], Reply]
-    ) -> Reply:
+    def call(self, request: Request, options: Sequence[str] | None) -> Reply:
         with self._lock:
             if self.calls_left == 0:
                 raise OutOfCalls(f"The cap of {self.max_calls} calls is spent.")
@@ -67,13 +66,14 @@ class Metered:
         seed = request.seed if self.seed is None else self.seed
         if repeat or seed != request.seed:
             request = replace(request, seed=seed, repeat=repeat)
+        offered = tuple(options or ())
         try:
-            reply = call(request)
+            reply = super().call(request, options)
         except Unanswerable as error:
             failed = Reply(tokens=error.tokens, finish_reason=error.cause, requests=error.requests)
-            self.exchanges.append(Exchange(request, options, failed))
+            self.exchanges.append(Exchange(request, offered, failed))
             raise
-        self.exchanges.append(Exchange(request, options, reply))
+        self.exchanges.append(Exchange(request, offered, reply))
         return reply
 
 

@@ -10,11 +10,16 @@ Script = str | Sequence[str] | Callable[[Request], str]
 
 
 class ScriptedModel:
-    """Answers by role: `ScriptedModel("look", evaluator=["7", "2"], gradient=my_function)`.
+    """Answers each role from its script. `default` serves the roles that are not named.
 
     A script is one reply, a list of replies whose last one repeats, or a function of the request.
-    `default` serves the roles that are not named. `rank` prefers the options in the order in which
-    they stand as lines of the reply. A token is a word. `requests` holds all that was asked.
+    `rank` prefers the options in the order in which they stand as lines of the reply. A token is
+    a word. `requests` holds all that was asked.
+
+    Example:
+        >>> model = ScriptedModel("look", evaluator=["7", "2"])
+        >>> [model.write(Request(Prompt("Well?"), "evaluator")).text for _ in range(3)]
+        ['7', '2', '2']
     """
 
     name = "scripted"

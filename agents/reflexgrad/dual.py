@@ -54,7 +54,10 @@ class DualSettings(Settings):
 
 
 class DualProcess(Agent):
-    """Keeps a policy in words: FAST tunes it every few steps, and SLOW replans after a stall."""
+    """The base of `ReflexGrad` and `GroundedReflexGrad`. It takes what `Agent` does.
+
+    It keeps a policy in words: FAST tunes it every few steps, and SLOW replans after a stall.
+    """
 
     Settings = DualSettings
     settings: DualSettings

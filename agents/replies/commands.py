@@ -145,6 +145,6 @@ def _plain(text: str) -> str:
 
 
 def _tidy(line: str) -> str:
-    """A command that is not on offer. A sentence loses its dress; all else keeps every mark."""
+    """A command that is not on offer. Only a plain sentence is lower-cased and unpunctuated."""
     text = _unwrapped(line)
     return _plain(text).lower() if _SENTENCE.fullmatch(text) else text

@@ -4,7 +4,7 @@ from reflexgrad_gym.extras import require
 
 require("testing", "hypothesis")
 
-from reflexgrad_agents.testing.machine import AgentMachine, check_agent  # noqa: E402
+from reflexgrad_agents.testing.machine import check_agent  # noqa: E402
 from reflexgrad_agents.testing.routing import (  # noqa: E402
     INVARIANTS,
     Routing,
@@ -17,7 +17,6 @@ from reflexgrad_agents.testing.routing import (  # noqa: E402
 
 __all__ = [
     "INVARIANTS",
-    "AgentMachine",
     "Routing",
     "all_low",
     "check_agent",

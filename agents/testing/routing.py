@@ -142,6 +142,9 @@ def check_router(
             `route(score) -> Mode`, as `ReflexGrad(router=...)` does.
         invariants: Functions of a `Routing`. By default, those of `INVARIANTS` that fit `trigger`.
         trigger: The router's own rule for SLOW, as `trigger(scores, m, threshold)`.
+
+    Example:
+        >>> check_router(Router, max_examples=20)
     """
     checks = invariants_for(trigger, invariants)
 

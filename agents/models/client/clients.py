@@ -16,10 +16,13 @@ _SETTINGS: dict[str, Any] = {"base_url": BASE_URL, "api_key": "unused", "max_ret
 def openai_client(model: Model) -> openai.OpenAI:
     """A client whose `chat.completions` go to `model`, whatever name a call gives.
 
-        client = openai_client(load_model())
-        client.chat.completions.create(model="any", messages=[{"role": "user", "content": "Hi"}])
-
     The header `X-Role` sets a call's role, which is `actor` without it. The model does the retries.
+
+    Example:
+        >>> create = openai_client(ScriptedModel("Hello.")).chat.completions.create
+        >>> completion = create(model="any", messages=[{"role": "user", "content": "Hi"}])
+        >>> completion.choices[0].message.content
+        'Hello.'
     """
     transport = ModelTransport(model)
     client = _Client(http_client=httpx2.Client(transport=transport, trust_env=False), **_SETTINGS)

@@ -37,9 +37,10 @@ _PUBLIC_HEADERS = {"accept", "content-length", "content-type", "host", "user-age
 
 
 class Endpoint:
-    """The SDK sets up headers, TLS and proxies once. Its work for each call is left out.
+    """Posts chat completions to `address`, with `retries` and exponential backoff.
 
-    That work would double a call's CPU time, repeat a spent quota, and miss a malformed body.
+    The SDK sets up headers, TLS and proxies. Its own request path would double a call's CPU time,
+    and its retries would repeat a spent quota, miss an error inside a 200, and go unmetered.
     """
 
     def __init__(self, address: Address, timeout: float, retries: int, backoff: float) -> None:

@@ -14,21 +14,9 @@ from reflexgrad_agents.models.hosted.address import find_address
 from reflexgrad_agents.models.hosted.completion import Completion
 from reflexgrad_agents.models.hosted.errors import OVERFLOW_REMEDY, Flagged
 from reflexgrad_agents.models.hosted.negotiation import Negotiator
-from reflexgrad_agents.models.hosted.parameters import (
-    LIMIT,
-    OLD_LIMIT,
-    SCHEMA,
-    Parameters,
-    SupportedParameters,
-)
+from reflexgrad_agents.models.hosted.parameters import LIMIT, OLD_LIMIT, SCHEMA, Parameters
 from reflexgrad_agents.models.hosted.ranking import ranking_prompt, read_ranking, shown_options
-from reflexgrad_agents.models.hosted.schema import (
-    Listed,
-    ReplyFormat,
-    format_of,
-    read_fields,
-    response_format,
-)
+from reflexgrad_agents.models.hosted.schema import ListFormat, ReplyFormat, format_of, read_fields
 from reflexgrad_agents.models.protocol import (
     ContextOverflow,
     EmptyReplies,
@@ -43,6 +31,8 @@ LIMIT_MULTIPLES = (1, 4, 16)
 
 
 class HostedOptions(BaseModel):
+    """The keyword arguments of `load_model` for a server."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     api_key_env: str | None = Field(None, description="The environment variable with the key.")
@@ -57,7 +47,12 @@ class HostedOptions(BaseModel):
 
 
 class HostedModel:
-    """What `load_model("openai/<model>", base_url, **options)` gives."""
+    """`model` on the OpenAI-compatible server at `base_url`, by default OpenAI's.
+
+    Example:
+        >>> load_model("openai/Qwen/Qwen3-8B", "http://localhost:8000/v1", max_tokens=512).name
+        'openai/Qwen/Qwen3-8B'
+    """
 
     def __init__(self, model: str, base_url: str | None, options: HostedOptions) -> None:
         from reflexgrad_agents.models.hosted.endpoint import Endpoint
@@ -71,8 +66,7 @@ class HostedModel:
             required["reasoning_effort"] = options.reasoning_effort
         thinks_unasked = "qwen3" in model.lower() and not options.reasoning_effort
         thinking = False if options.thinking is None and thinks_unasked else options.thinking
-        supported = SupportedParameters(self.name, thinking)
-        self._server = Negotiator(self._endpoint, supported, required)
+        self._server = Negotiator(self._endpoint, self.name, thinking, required)
         self._is_schema_ours = options.structured_outputs and SCHEMA not in options.extra_body
 
     def write(self, request: Request) -> Reply:
@@ -80,7 +74,7 @@ class HostedModel:
 
     def rank(self, request: Request, options: Sequence[str]) -> Reply:
         asked = replace(request, prompt=ranking_prompt(request.prompt, options))
-        reply = self._answer(asked, Listed(shown_options(options)))
+        reply = self._answer(asked, ListFormat(shown_options(options)))
         return replace(reply, scores=read_ranking(reply.text, options))
 
     def identify(self) -> str:
@@ -125,7 +119,7 @@ class HostedModel:
     ) -> tuple[Completion, Parameters]:
         given = request.prompt.params if isinstance(request.prompt, Chat) else {}
         limit = given.get(LIMIT) or given.get(OLD_LIMIT) or self.options.max_tokens
-        schema = response_format(wanted) if wanted and self._is_schema_ours else None
+        schema = wanted.response_format() if wanted and self._is_schema_ours else None
         for multiple in LIMIT_MULTIPLES:
             completion, sent = self._server.complete(request, limit, multiple, schema, bill)
             if completion.refusal:
@@ -161,7 +155,7 @@ def _is_whole(request: Request, completion: Completion, wanted: ReplyFormat | No
         is_turn_over = not is_cut and prompt.messages[-1]["role"] == "tool"
         return bool(answer or completion.tool_calls or is_turn_over)
     if is_cut:  # What stands before the cut may be thinking that bears no tag.
-        return bool(wanted and wanted.opens(answer))
+        return bool(wanted and wanted.is_answered(answer))
     return bool(answer or completion.tool_calls)
 
 

@@ -33,12 +33,13 @@ LARGEST_LIMIT = 2**17
 
 
 class Negotiator:
-    """Sends the `required` fields always, and the optional ones that `supported` allows."""
+    """Sends the `required` fields always, and the optional ones that the model `name` accepts."""
 
     def __init__(
-        self, endpoint: "Endpoint", supported: SupportedParameters, required: dict[str, Any]
+        self, endpoint: "Endpoint", name: str, thinking: bool | None, required: dict[str, Any]
     ) -> None:
-        self._endpoint, self._supported, self._required = endpoint, supported, required
+        self._endpoint, self._required = endpoint, required
+        self._supported = SupportedParameters(name, thinking)
 
     def complete(
         self, request: Request, limit: int, multiple: int, schema: dict[str, Any] | None, bill: Bill

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any
 
 from reflexgrad_prompts import Line
 
@@ -11,20 +11,7 @@ MOST_CHOICES = 250
 """OpenAI limits the total length of a larger enum."""
 
 
-class ReplyFormat(Protocol):
-    """What a reply should look like."""
-
-    def properties(self) -> dict[str, Any]:
-        """The JSON schema of each field."""
-
-    def text(self, fields: dict[str, Any]) -> str | None:
-        """The fields as the prompt's own words ask for them, or None to leave them as JSON."""
-
-    def opens(self, text: str) -> bool:
-        """Whether the text opens with a whole answer, so that a cut further on does no harm."""
-
-
-class Labelled:
+class FieldsFormat:
     """A field for each line of a form."""
 
     def __init__(self, form: Sequence[Line]) -> None:
@@ -33,16 +20,18 @@ class Labelled:
             name = line.label.rstrip(": ") or "answer"
             self._lines[f"{name} {number}" if name in self._lines else name] = line
 
-    def properties(self) -> dict[str, Any]:
-        return {name: _one_of(line.choices) for name, line in self._lines.items()}
+    def response_format(self) -> dict[str, Any]:
+        return _strict_object({name: _one_of(line.choices) for name, line in self._lines.items()})
 
     def text(self, fields: dict[str, Any]) -> str | None:
+        """The fields as the prompt's own words ask for them, or None to leave them as JSON."""
         if "\n" in str(fields.get("Command", "")).strip():  # Source code keeps its lines.
             return None
         lines = (f"{line.label} {_one_line(fields[name])}" for name, line in self._lines.items())
         return "\n".join(line.strip() for line in lines)
 
-    def opens(self, text: str) -> bool:
+    def is_answered(self, text: str) -> bool:
+        """Whether the text opens with a whole answer, so that a cut further on does no harm."""
         written = [line.strip("*#> ") for line in text.splitlines()[:-1] if line.strip()]
         form = list(self._lines.values())
         if len(written) < len(form):
@@ -51,14 +40,14 @@ class Labelled:
         return all(it.startswith(line.label) or it in line.choices for it, line in pairs)
 
 
-class Listed:
+class ListFormat:
     """A list of any length: of `choices` if there are any, else of free text, numbered."""
 
     def __init__(self, choices: Sequence[str] = ()) -> None:
         self._choices = choices
 
-    def properties(self) -> dict[str, Any]:
-        return {"list": {"type": "array", "items": _one_of(self._choices)}}
+    def response_format(self) -> dict[str, Any]:
+        return _strict_object({"list": {"type": "array", "items": _one_of(self._choices)}})
 
     def text(self, fields: dict[str, Any]) -> str | None:
         if not isinstance(fields["list"], list):
@@ -66,9 +55,12 @@ class Listed:
         items = (re.sub(r"^\d+[.)] ", "", _one_line(item)) for item in fields["list"])
         return "\n".join(f"{number}. {item}" for number, item in enumerate(items, 1))
 
-    def opens(self, text: str) -> bool:
+    def is_answered(self, text: str) -> bool:
         first = text.strip().partition("\n")[0]
         return "\n" in text and (first.startswith(("1.", "- ")) or first in self._choices)
+
+
+ReplyFormat = FieldsFormat | ListFormat
 
 
 def format_of(form: Sequence[Line]) -> ReplyFormat | None:
@@ -76,11 +68,10 @@ def format_of(form: Sequence[Line]) -> ReplyFormat | None:
     if not form:
         return None
     is_list = all(re.fullmatch(r"\d+\.", line.label) and not line.choices for line in form)
-    return Listed() if is_list else Labelled(form)
+    return ListFormat() if is_list else FieldsFormat(form)
 
 
-def response_format(wanted: ReplyFormat) -> dict[str, Any]:
-    properties = wanted.properties()
+def _strict_object(properties: dict[str, Any]) -> dict[str, Any]:
     schema = {
         "type": "object",
         "properties": properties,

@@ -3,14 +3,15 @@
 import gymnasium as gym
 from gymnasium.envs.registration import WrapperSpec
 
-from reflexgrad_gym.adapter import Adapter, ContractError
+from reflexgrad_gym.adapter import Adapter
 from reflexgrad_gym.checker import check_env
 from reflexgrad_gym.contract import Observation, Opening, Outcome, TextEnv
+from reflexgrad_gym.errors import ContractError
 from reflexgrad_gym.faults import FAULTS, with_fault
 from reflexgrad_gym.forks import can_fork, fork
-from reflexgrad_gym.progress import Progress
+from reflexgrad_gym.progress import Progress, ProgressReward
 from reflexgrad_gym.snapshot import can_solve
-from reflexgrad_gym.vector import ProgressReward, TaskGroups
+from reflexgrad_gym.vector import TaskGroups
 from reflexgrad_gym.wrappers import HideCommands
 
 __all__ = [

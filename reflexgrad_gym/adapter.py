@@ -1,4 +1,4 @@
-"""Any Gymnasium env of text, brought under the contract."""
+"""Turns any Gymnasium env with text observations into a `TextEnv`."""
 
 import numbers
 from collections.abc import Iterable, Mapping
@@ -7,11 +7,9 @@ from typing import Any, Self
 import gymnasium as gym
 import numpy as np
 
-from reflexgrad_gym.contract import Observation, Opening, Outcome, TextEnv
+from reflexgrad_gym.contract import Opening, Options, Outcome, ResetResult, StepResult, TextEnv
 from reflexgrad_gym.errors import ContractError, UsageError
 from reflexgrad_gym.forks import can_fork, fork
-
-__all__ = ["Adapter", "ContractError", "read_observation"]
 
 ONLY_TASK = "default"
 
@@ -19,20 +17,20 @@ ONLY_TASK = "default"
 class Adapter(TextEnv):
     """A `TextEnv` over an env whose observations are strings, or dicts with a `text`.
 
-    ```python
-    env = Adapter(gym.make("my_game:MyGame-v0"), success_key="won", seeded_tasks=50)
-    ```
+    Without a `task` in the observation, an episode's first text is its task. Episodes end when
+    the env's do, its `TimeLimit` included.
 
-    ## Observation space
-    An `Observation`. Without a `task`, the first text of an episode is its task.
+    Args:
+        env: The env. If it lists its `tasks`, it is reset with `options={"task": id}`.
+        success_key: The key of `info` that reports a win. Nothing else counts as one.
+        seeded_tasks: Makes seeds 0 to N - 1 the tasks. With 0, one task gets each reset's seed.
 
-    ## Starting state
-    An env that lists its `tasks` is reset with `options={"task": id}`. Any other has one task,
-    and gets the seed as it is. With `seeded_tasks=N` it has N tasks, its seeds 0 to N - 1.
-
-    ## Episode end
-    The env's own, its `TimeLimit` included. A win is `info[success_key]` and nothing else.
+    Example:
+        env = Adapter(gym.make("my_game:MyGame-v0"), success_key="won", seeded_tasks=50)
     """
+
+    reports_success = True
+    """False if the latest step's info lacked `success_key`."""
 
     def __init__(
         self, env: gym.Env[Any, Any], success_key: str = "is_success", seeded_tasks: int = 0
@@ -55,16 +53,14 @@ class Adapter(TextEnv):
         else:
             super().__init__(list(self._task_seeds) or [ONLY_TASK])
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Observation, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Options = None) -> ResetResult:
         self._seed = seed
         obs, info = super().reset(seed=seed, options=options)
-        return obs, self._with_own(info)
+        return obs, self._merge_info(info)
 
-    def step(self, action: str) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+    def step(self, action: str) -> StepResult:
         obs, reward, terminated, _, info = super().step(action)
-        return obs, reward, terminated, self._truncated, self._with_own(info)
+        return obs, reward, terminated, self._truncated, self._merge_info(info)
 
     def start(self, task_id: str) -> Opening:
         result = self.env.reset(
@@ -87,17 +83,12 @@ class Adapter(TextEnv):
                 f"not {result!r:.200}."
             )
         obs, reward, terminated, truncated, self._info = result
-        self._truncated = bool(truncated)
+        self._truncated, self.reports_success = bool(truncated), self.success_key in self._info
         self._rewarded |= float(reward) > 0
         won = self._verdict(needed=terminated or (truncated and self._rewarded))
         seen = read_observation(obs)
         lost, refused = bool(terminated) and not won, bool(self._info.get("refused"))
         return Outcome(seen.text, seen.commands, won, lost, refused)
-
-    @property
-    def reports_success(self) -> bool:
-        """Whether the env's latest info held a verdict."""
-        return self.success_key in self._info
 
     @property
     def announces_win(self) -> bool:
@@ -123,11 +114,6 @@ class Adapter(TextEnv):
         twin.env = fork(self.env)
         return twin
 
-    def restore(self, saved: Self) -> None:
-        info = self._info  # The checker asks about the latest step, even one that is taken back.
-        super().restore(saved)
-        self._info = info
-
     def close(self) -> None:
         self.env.close()
 
@@ -137,7 +123,7 @@ class Adapter(TextEnv):
         return own if callable(own) else getattr(super(), name)
 
     def _verdict(self, needed: bool) -> bool:
-        """An env may keep silent until the end, but never where silence could hide a win."""
+        """The key may be absent, except at an ending that could be a win."""
         key = self.success_key
         if needed and not self.reports_success:
             raise ContractError(
@@ -150,7 +136,7 @@ class Adapter(TextEnv):
             raise ContractError(f"info[{key!r}] is True or False, not {verdict!r:.200}.")
         return bool(verdict)
 
-    def _with_own(self, info: dict[str, Any]) -> dict[str, Any]:
+    def _merge_info(self, info: dict[str, Any]) -> dict[str, Any]:
         category = str(self._info.get("category", info["category"]))
         return {**self._info, **info, "category": category}
 

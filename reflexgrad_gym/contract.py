@@ -1,9 +1,9 @@
-"""What every text env shows, hides and promises, and the base class that keeps the promises."""
+"""The interface of a text env, and the base class that implements it."""
 
 import hashlib
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self, TypedDict
+from typing import Any, NamedTuple, Self, SupportsFloat, TypedDict
 
 import gymnasium as gym
 import numpy as np
@@ -17,7 +17,10 @@ NO_EPISODE = "No episode is in progress: call reset() first."
 
 
 class Observation(TypedDict):
-    """All that an agent may know."""
+    """All that an agent may know: the goal, the latest reply, and what it may type.
+
+    `commands` are the admissible commands, and `templates` their forms, such as `open {o}`.
+    """
 
     task: str
     text: str
@@ -27,7 +30,10 @@ class Observation(TypedDict):
 
 
 class Opening(NamedTuple):
-    """How a game begins. `templates` are command forms with slots in braces: `open {o}`."""
+    """What `TextEnv.start` returns: the first `Observation`, without its `step`.
+
+    >>> opening = Opening("Get in.", "A door.", commands=("knock",), templates=("open {o}",))
+    """
 
     task: str
     text: str
@@ -36,7 +42,10 @@ class Opening(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """The game's answer to one command. `refused` means that it did not carry the command out."""
+    """What `TextEnv.play` returns. `refused` means that the command was not carried out.
+
+    >>> outcome = Outcome("It is locked.", commands=("knock",), refused=True)
+    """
 
     text: str
     commands: tuple[str, ...] = ()
@@ -45,18 +54,20 @@ class Outcome(NamedTuple):
     refused: bool = False
 
 
-def observation_space() -> gym.spaces.Dict:
-    return gym.spaces.Dict(
-        task=AnyText(),
-        text=AnyText(),
-        commands=TextTuple(),
-        templates=TextTuple(),
-        step=gym.spaces.Discrete(2**31 - 1),
-    )
+Options = dict[str, Any] | None
+ResetResult = tuple[Observation, dict[str, Any]]
+StepResult = tuple[Observation, SupportsFloat, bool, bool, dict[str, Any]]
 
 
 class TextEnv(gym.Env[Observation, str]):
     """The base of a text env: pass it the task ids, and write `start` and `play`.
+
+    - An action is any string, and an observation an `Observation`.
+    - The reward is 1 for the command that wins, else 0.
+    - `reset(options={"task": id})` starts that task. Other resets go through all the tasks in a
+      seeded order before any comes again.
+    - A win or a loss terminates, and a further step raises. The step limit is `TimeLimit`'s.
+    - `info` has `is_success`, `refused`, `task_id` and `category`. Agents never see it.
 
     >>> class Knock(TextEnv):
     ...     def start(self, task_id):
@@ -64,42 +75,27 @@ class TextEnv(gym.Env[Observation, str]):
     ...
     ...     def play(self, command):
     ...         return Outcome(f"You {command}.", ("knock", "wait"), won=command == "knock")
-    >>> env = Knock(tasks=["door"])
-
-    ## Action space
-    Any string.
-
-    ## Observation space
-    An `Observation`.
-
-    ## Rewards
-    1 for the command that wins, else 0.
-
-    ## Starting state
-    `reset(options={"task": id})` pins a task. Otherwise resets go through all the tasks in a
-    seeded order before any comes again.
-
-    ## Episode end
-    A win or a loss terminates, and a further step raises. The step limit is `TimeLimit`'s.
-
-    ## Info
-    `is_success`, `refused`, `task_id` and `category`: for the harness, never for an agent.
-
-    ## Faults
-    With `can_fork` and `solution`, an env can have faults. `faults` may list those that suit it;
-    otherwise `with_fault` tries the fault on a few tasks.
+    >>> Knock(tasks=["door"]).reset()[0]["task"]
+    'Get in.'
     """
 
     can_fork = False
     pinned_task: str | None = None
     """While set, each reset that names no task plays this one, a vector env's autoreset too."""
     faults: tuple[str, ...] | None = None
+    """The faults that suit this env. With None, `with_fault` tries a fault on a few tasks."""
 
     def __init__(self, tasks: Sequence[str]) -> None:
         self.tasks = sorted(tasks)
         if not self.tasks:
             raise UsageError(f"{type(self).__name__} needs at least one task.")
-        self.observation_space = observation_space()  # type: ignore[assignment]
+        self.observation_space = gym.spaces.Dict(  # type: ignore[assignment]
+            task=AnyText(),
+            text=AnyText(),
+            commands=TextTuple(),
+            templates=TextTuple(),
+            step=gym.spaces.Discrete(2**31 - 1),
+        )
         self.action_space = AnyText()
         self._known_tasks = dict.fromkeys(self.tasks)
         self._unplayed: Sequence[int] = ()
@@ -164,9 +160,7 @@ class TextEnv(gym.Env[Observation, str]):
         kept = {it: getattr(self, it) for it in ("_np_random", "_np_random_seed", "pinned_task")}
         self.__dict__ = saved.fork().__dict__ | kept
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Observation, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Options = None) -> ResetResult:
         super().reset(seed=seed)
         if seed is not None:
             self._unplayed = ()
@@ -176,9 +170,9 @@ class TextEnv(gym.Env[Observation, str]):
         self._task_id, self._category = task_id, self.category(task_id)
         self._step = 0
         self._playing = True
-        return self._show(Outcome(self._opening.text, self._opening.commands))
+        return self._observe(Outcome(self._opening.text, self._opening.commands))
 
-    def step(self, action: str) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+    def step(self, action: str) -> StepResult:
         if not self._playing:
             raise gym.error.ResetNeeded(NO_EPISODE)
         if not isinstance(action, str):
@@ -186,7 +180,7 @@ class TextEnv(gym.Env[Observation, str]):
         outcome = checked(self.play(action), Outcome, self, "play")
         self._step += 1
         self._playing = not (outcome.won or outcome.lost)
-        observation, info = self._show(outcome)
+        observation, info = self._observe(outcome)
         return observation, float(outcome.won), not self._playing, False, info
 
     def _require_reset(self) -> None:
@@ -207,7 +201,7 @@ class TextEnv(gym.Env[Observation, str]):
         self._unplayed = order[1:]
         return self.tasks[order[0]]
 
-    def _show(self, outcome: Outcome) -> tuple[Observation, dict[str, Any]]:
+    def _observe(self, outcome: Outcome) -> ResetResult:
         observation: Observation = {
             "task": self._opening.task,
             "text": outcome.text,

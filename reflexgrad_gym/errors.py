@@ -6,7 +6,7 @@ class UsageError(ValueError):
 
 
 class ContractError(UsageError):
-    """An env does not keep one of the contract's promises."""
+    """An env breaks the interface that `TextEnv` describes."""
 
 
 class MissingFile(UsageError, FileNotFoundError):

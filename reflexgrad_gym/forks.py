@@ -17,6 +17,7 @@ _PLAIN_WRAPPERS = {OrderEnforcing, PassiveEnvChecker, TimeLimit}
 
 
 def can_fork(env: gym.Env[Any, Any]) -> bool:
+    """Whether `fork` works on `env`."""
     return bool(getattr(env.unwrapped, "can_fork", False))
 
 
@@ -24,6 +25,11 @@ def fork(env: AnyEnv) -> AnyEnv:
     """An independent env in the same state, with its wrappers and so its remaining steps.
 
     Each wrapper gets its own lists, dicts and the like; any other object that it holds is shared.
+
+    >>> env = gym.make("reflexgrad_gym/Stall-v0")
+    >>> _ = env.reset()
+    >>> fork(env).step("look")[0]["step"], env.step("look")[0]["step"]
+    (1, 1)
     """
     if isinstance(env, gym.Wrapper):
         return _copy_onto(fork(env.env), env)  # type: ignore[return-value]

@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from copy import copy
 from math import inf
-from typing import Any, Generic, Self, SupportsFloat, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import gymnasium as gym
 import numpy as np
 
-from reflexgrad_gym.contract import Observation, TextEnv
+from reflexgrad_gym.contract import StepResult, TextEnv
 from reflexgrad_gym.errors import UsageError
 
 Plan = tuple[str, ...]
-Planner = Callable[["Snapshot"], Plan | None]
-Turn = tuple[Observation, SupportsFloat, bool, bool, dict[str, Any]]
+Solver = Callable[["Snapshot"], Plan | None]
 Value = TypeVar("Value")
+_SEED = np.random.SeedSequence(0)  # Making it takes longer than making a generator from it.
 
 
 def can_solve(env: gym.Env[Any, Any]) -> bool:
@@ -24,7 +24,7 @@ def can_solve(env: gym.Env[Any, Any]) -> bool:
     return bool(getattr(game, "can_solve", has_one))
 
 
-def own_plan(snapshot: "Snapshot") -> Plan | None:
+def solution_of(snapshot: "Snapshot") -> Plan | None:
     try:
         return tuple(snapshot.game.solution()) or None
     except UsageError:
@@ -47,21 +47,21 @@ class _Cached(Generic[Value]):
 
 
 class Snapshot:
-    """`game` just after it answered with `turn`. Nothing plays that `game` again.
+    """`game` just after its step returned `result`. Nothing plays that `game` again.
 
     A game is solved only when asked, and not while play follows the last solution.
     """
 
-    def __init__(self, game: TextEnv, turn: Turn, planner: Planner = own_plan) -> None:
-        self.game, self.turn, self._planner = game, turn, planner
-        self.obs, _, terminated, truncated, self.info = turn
+    def __init__(self, game: TextEnv, result: StepResult, solver: Solver = solution_of) -> None:
+        self.game, self.result, self._solver = game, result, solver
+        self.obs, _, terminated, truncated, self.info = result
         self.won, self.refused = bool(self.info.get("is_success")), bool(self.info.get("refused"))
         self.lost, self.over = terminated and not self.won, terminated or truncated
 
     @_Cached
     def plan(self) -> Plan | None:
         """Commands that win, or None where there are none."""
-        return () if self.won else None if self.lost else self._planner(self)
+        return () if self.won else None if self.lost else self._solver(self)
 
     @_Cached
     def distance(self) -> float:
@@ -79,16 +79,14 @@ class Snapshot:
         """Whether both can be won, and this one in fewer steps."""
         return self.distance < other.distance < inf
 
-    def followed_by(self, command: str, game: TextEnv, turn: Turn) -> "Snapshot":
+    def followed_by(self, command: str, game: TextEnv, result: StepResult) -> "Snapshot":
         """The snapshot of `game`, which is this one's game after `command`."""
-        after = Snapshot(game, turn, self._planner)
+        after = Snapshot(game, result, self._solver)
         known = vars(self)
         if after.won or after.lost:
             return after
         if after.refused or known.get("distance") == inf:
-            vars(after).update(
-                {name: known[name] for name in ("plan", "distance") if name in known}
-            )
+            vars(after).update({it: known[it] for it in ("plan", "distance") if it in known})
         elif (plan := known.get("plan")) and len(plan) > 1 and plan[0] == command.strip():
             after.plan = plan[1:]
         return after
@@ -96,13 +94,13 @@ class Snapshot:
     def after(self, command: str) -> "Snapshot":
         """What `command` would lead to, played on a fork."""
         game = self.game.fork()
-        game.np_random = np.random.default_rng(0)  # A fork's own generator has no seed.
+        game.np_random = np.random.default_rng(_SEED)  # A fork's own generator has no seed.
         return self.followed_by(command, game, game.step(command))
 
-    def saying(self, text: str, refused: bool = False) -> Self:
+    def with_reply(self, text: str, refused: bool = False) -> Self:
         """The same moment, with another reply and no reward."""
         twin = copy(self)
         twin.obs, twin.refused = {**self.obs, "text": text}, refused
         twin.info = {**self.info, "refused": refused}
-        twin.turn = (twin.obs, 0.0, False, False, twin.info)
+        twin.result = (twin.obs, 0.0, False, False, twin.info)
         return twin

@@ -1,19 +1,18 @@
-"""For reinforcement learning: groups of sub-envs on one task, and a dense reward."""
+"""For reinforcement learning: groups of sub-envs on one task."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, SupportsFloat, cast
+from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
 
-from reflexgrad_gym.contract import Observation
+from reflexgrad_gym.contract import Options
 from reflexgrad_gym.errors import UsageError
-from reflexgrad_gym.progress import Progress
 from reflexgrad_gym.typos import check_names
 
 
 class TaskGroups(gym.vector.VectorWrapper[Any, Any, Any, Any, Any]):
-    """Plays one task in each run of `group_size` sub-envs, as GRPO and its kin need.
+    """Plays one task in each run of `group_size` sub-envs, as GRPO and GiGPO need.
 
     `reset()` deals each group the next task of a seeded order, which goes through all tasks
     before any comes again. `reset(options={"task": ...})` takes one id for all, or a list with
@@ -24,10 +23,9 @@ class TaskGroups(gym.vector.VectorWrapper[Any, Any, Any, Any, Any]):
         envs: A sync or async vector env of text envs.
         group_size: How many neighbouring sub-envs share a task.
 
-    Example:
-        envs = TaskGroups(gym.make_vec("reflexgrad_gym/Stall-v0", num_envs=8), group_size=4)
-        obs, info = envs.reset(seed=0)
-        assert len(set(info["task_id"])) == 2
+    >>> envs = TaskGroups(gym.make_vec("reflexgrad_gym/Stall-v0", num_envs=8), group_size=4)
+    >>> len(set(envs.reset(seed=0)[1]["task_id"]))
+    2
     """
 
     def __init__(self, envs: gym.vector.VectorEnv[Any, Any, Any], group_size: int = 1) -> None:
@@ -41,9 +39,7 @@ class TaskGroups(gym.vector.VectorWrapper[Any, Any, Any, Any, Any]):
         self._seeds: Any = None
         self._reseed(None)
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Options = None) -> tuple[Any, Any]:
         options = dict(options or {})
         asked, mask = options.pop("task", None), options.get("reset_mask")
         tasks = None if asked is None else self._for_each_env(asked)
@@ -77,37 +73,3 @@ class TaskGroups(gym.vector.VectorWrapper[Any, Any, Any, Any, Any]):
             )
         check_names(tasks, self._known_tasks, "task")
         return [task for task in tasks for _ in range(self.num_envs // len(tasks))]
-
-
-class ProgressReward(
-    gym.Wrapper[Observation, str, Observation, str], gym.utils.RecordConstructorArgs
-):
-    """A dense reward: the env's own, plus `weight` times each step's change in `Progress`.
-
-    Undoing progress costs what making it paid, so no loop of commands earns anything.
-
-    Args:
-        env: A text env that can tell its progress.
-        weight: What all the progress from 0 to 1 is worth. The win itself is worth 1.
-
-    Example:
-        envs = gym.make_vec("reflexgrad_gym/Stall-v0", num_envs=8, wrappers=[ProgressReward])
-    """
-
-    def __init__(self, env: gym.Env[Observation, str], weight: float = 1.0) -> None:
-        gym.utils.RecordConstructorArgs.__init__(self, weight=weight)
-        super().__init__(Progress(env))
-        self._weight, self._progress = weight, 0.0
-
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Observation, dict[str, Any]]:
-        observation, info = self.env.reset(seed=seed, options=options)
-        self._progress = info.get("progress", 0.0)
-        return observation, info
-
-    def step(self, action: str) -> tuple[Observation, SupportsFloat, bool, bool, dict[str, Any]]:
-        observation, reward, terminated, truncated, info = self.env.step(action)
-        progress = info.get("progress", self._progress)
-        gain, self._progress = progress - self._progress, progress
-        return observation, float(reward) + self._weight * gain, terminated, truncated, info

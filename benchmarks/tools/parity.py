@@ -15,8 +15,9 @@ from rich.console import Console
 from rich.progress import track
 
 from reflexgrad_gym.alfworld import ALFWorldEnv
-from reflexgrad_gym.alfworld.engine import NoSolution, State, load_game, solve
+from reflexgrad_gym.alfworld.engine import State, load_game, solve
 from reflexgrad_gym.alfworld.splits import RELEASE_FOLDER
+from reflexgrad_gym.errors import NoSolution
 
 Transcript = list[dict[str, Any]]
 
@@ -81,7 +82,7 @@ def stock_transcript(stock: ALFWorldEnv, task: str, seed: int, cache: Path | Non
     saved = cache and cache / f"{stock.digest(task)}-{seed}.json"
     if saved and saved.exists():
         return list(json.loads(saved.read_bytes()))
-    steps = transcript(stock, task, walk(load_game(content, task).start, f"{task} {seed}"))
+    steps = transcript(stock, task, walk(load_game(content, task), f"{task} {seed}"))
     if saved:
         saved.parent.mkdir(parents=True, exist_ok=True)
         saved.with_suffix(".part").write_text(json.dumps(steps))

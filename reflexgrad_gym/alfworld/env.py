@@ -4,21 +4,21 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Literal
 
 import gymnasium as gym
 
-from reflexgrad_gym.alfworld.engine import NoSolution, State, load_game, solve
-from reflexgrad_gym.alfworld.engine.grammar import Each, Field, Grammar, Text
-from reflexgrad_gym.alfworld.goals import read_goals
-from reflexgrad_gym.alfworld.planner import Errand, commands_of, planner_of
+from reflexgrad_gym.alfworld.engine import State, load_game, solve
+from reflexgrad_gym.alfworld.engine.grammar import Each, Field, Text, TextGrammar
+from reflexgrad_gym.alfworld.planner import Step, planner_of, solution
 from reflexgrad_gym.alfworld.splits import FolderSplit, GeneratedSplit
 from reflexgrad_gym.alfworld.stock import StockPlayer, require_stock_engine
-from reflexgrad_gym.contract import NO_EPISODE, Observation, Opening, Outcome, TextEnv
-from reflexgrad_gym.errors import UsageError
+from reflexgrad_gym.contract import NO_EPISODE, Opening, Options, Outcome, ResetResult, TextEnv
+from reflexgrad_gym.errors import NoSolution, UsageError
 from reflexgrad_gym.faults import FAULTS
 from reflexgrad_gym.typos import check_names
 
+# In the order of the numbers in ALFWorld's `env.task_types`.
 CATEGORIES = {
     "pick_and_place_simple": "pick",
     "look_at_obj_in_light": "look",
@@ -34,15 +34,15 @@ REFUSAL = "Nothing happens."
 class ALFWorldEnv(TextEnv):
     """Household tasks in text (Shridhar et al., 2021). See `TextEnv` for spaces and rewards.
 
-    ## Arguments
-    - `split`: a folder of `json_2.1.1/`, such as `valid_unseen`, or `generated`.
-    - `data_dir`: the folder that holds `json_2.1.1/`. By default it is `$ALFWORLD_DATA` or
-      `~/.cache/alfworld`, and an official split that is missing there is downloaded.
-    - `engine`: `fast`, or `stock` for the alfworld package's own, which cannot fork.
-    - `goals`: `templated`, or `human` for the sentences that people wrote for the same game. Of
-      its n goals, the last seed s given to `reset` picks number s mod n.
+    Args:
+        split: A folder of `json_2.1.1/`, such as `valid_unseen`, or `generated`.
+        data_dir: The folder that holds `json_2.1.1/`. By default it is `$ALFWORLD_DATA` or
+            `~/.cache/alfworld`, and an official split that is missing there is downloaded.
+        engine: `fast`, or `stock` for the alfworld package's own, which cannot fork.
+        goals: `templated`, or `human` for the sentences that people wrote for the same game. Of
+            its n goals, the last seed s given to `reset` picks number s mod n.
 
-    >>> env = gym.make("reflexgrad_gym/ALFWorld-v0", split="valid_train", goals="human")
+    >>> env = gym.make("reflexgrad_gym/ALFWorld-v0", split="generated")
     """
 
     metadata = {"render_modes": [], "translate_phrasing": True}  # noqa: RUF012
@@ -67,12 +67,10 @@ class ALFWorldEnv(TextEnv):
             self._folder().require_goals()
         self._state: State | None = None
         self._stock: StockPlayer | None = None
-        self._avoided: Errand | None = None
+        self._avoided: Step | None = None
         super().__init__(self._games.tasks)
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Observation, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Options = None) -> ResetResult:
         if isinstance(seed, int):
             self._goal_seed = seed
         return super().reset(seed=seed, options=options)
@@ -85,10 +83,9 @@ class ALFWorldEnv(TextEnv):
             text, commands = self._stock.opening[:2]
             grammar, actions = self._stock.grammar, self._stock.actions
         else:
-            game = load_game(content, origin)
-            self._state = self._start = game.start
-            text, commands = game.intro, game.start.commands
-            grammar, actions = game.grammar, [rule.action.name for rule in game.rules.all]
+            self._state = self._start = start = load_game(content, origin)
+            text, commands, grammar = start.game.intro, start.commands, start.game.grammar
+            actions = [rule.action.name for rule in start.game.rules.all]
         task = _task_sentence(text)
         if goals := self._human_goals(task_id):
             templated, task = task, goals[self._goal_seed % len(goals)]
@@ -100,10 +97,8 @@ class ALFWorldEnv(TextEnv):
             return self._stock.play(command)
         reply, state = self._present_state().play(command)
         self._state = state
-        refused = reply is None
-        return Outcome(
-            REFUSAL if reply is None else reply, state.commands, state.won, False, refused
-        )
+        text = REFUSAL if reply is None else reply
+        return Outcome(text, state.commands, state.won, refused=reply is None)
 
     def category(self, task_id: str) -> str:
         return CATEGORIES.get(task_id.partition("-")[0], "other")
@@ -119,12 +114,9 @@ class ALFWorldEnv(TextEnv):
     def solution(self) -> list[str]:
         state = self._present_state()
         # From the start both are as short, and published oracle runs hold the search's choice.
-        if not (planner := planner_of(self._start)) or (state is self._start and not self._avoided):
+        if state is self._start and not self._avoided:
             return solve(state)
-        if (route := planner.route(state, self._avoided)) is None:
-            raise NoSolution(f"{state.game.origin}: the goal cannot be reached from this state.")
-        commands = commands_of(route, state)
-        return solve(state) if commands is None else commands
+        return solution(self._start, state, self._avoided)
 
     def steps_to_win(self) -> int | None:
         """The length of `solution()`, or None where there is none, without its wording."""
@@ -141,7 +133,7 @@ class ALFWorldEnv(TextEnv):
         if not (planner := planner_of(self._start)):
             return super().avoid(command)
         if not self.is_walking(command):
-            self._avoided = planner.errand(state, command)
+            self._avoided = planner.step_of(state, command)
         return not self.is_walking(command)
 
     def is_walking(self, command: str) -> bool:
@@ -162,14 +154,14 @@ class ALFWorldEnv(TextEnv):
         return self._games
 
     def _human_goals(self, task_id: str) -> list[str]:
-        return read_goals(self._folder().goals_file(task_id)) if self.goals == "human" else []
+        return self._folder().goals(task_id) if self.goals == "human" else []
 
     def _present_state(self) -> State:
         if self._state:
             return self._state
         if not self._stock:
             raise gym.error.ResetNeeded(NO_EPISODE)
-        state = self._start = load_game(self._stock.content, self._stock.origin).start
+        state = self._start = load_game(self._stock.content, self._stock.origin)
         for command in self._stock.history:
             _, state = state.play(command)
         return state
@@ -180,7 +172,7 @@ def _task_sentence(intro: str) -> str:
     return stated[1].strip() if stated else intro.strip().rpartition("\n")[2]
 
 
-def _templates(grammar: Grammar, actions: Iterable[str]) -> tuple[str, ...]:
+def _templates(grammar: TextGrammar, actions: Iterable[str]) -> tuple[str, ...]:
     wordings = [grammar.actions[action] for action in actions if action in grammar.actions]
     return tuple(sorted({_form(wording.command) for wording in wordings}))
 

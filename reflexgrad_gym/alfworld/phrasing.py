@@ -1,37 +1,28 @@
 """ALFWorld's releases disagree on how to put something down."""
 
-from typing import Any, SupportsFloat
+from typing import Any
 
-import gymnasium as gym
-
-from reflexgrad_gym.contract import Observation
-from reflexgrad_gym.wrappers import translate
+from reflexgrad_gym.contract import ResetResult, StepResult
+from reflexgrad_gym.wrappers import TextWrapper, translate
 
 
-class TranslatePhrasing(
-    gym.Wrapper[Observation, str, Observation, str], gym.utils.RecordConstructorArgs
-):
+class TranslatePhrasing(TextWrapper):
     """Rewrites `put X in/on Y`, `put X in Y`, `put X on Y` and `move X to Y` as the game says it.
 
     `info["translated"]` tells whether a step's command was rewritten. A game that has neither
     form among its templates is left alone.
 
-    >>> env = TranslatePhrasing(gym.make("reflexgrad_gym/ALFWorld-v0"))
+    >>> env = TranslatePhrasing(gym.make("reflexgrad_gym/ALFWorld-v0", split="generated"))
     """
 
-    def __init__(self, env: gym.Env[Observation, str]) -> None:
-        gym.utils.RecordConstructorArgs.__init__(self)
-        super().__init__(env)
-        self._templates: tuple[str, ...] = ()
+    _templates: tuple[str, ...] = ()
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Observation, dict[str, Any]]:
-        observation, info = self.env.reset(seed=seed, options=options)
+    def reset(self, **kwargs: Any) -> ResetResult:
+        observation, info = self.env.reset(**kwargs)
         self._templates = observation["templates"]
         return observation, info
 
-    def step(self, action: str) -> tuple[Observation, SupportsFloat, bool, bool, dict[str, Any]]:
+    def step(self, action: str) -> StepResult:
         translation = translate(action, self._templates) if isinstance(action, str) else None
         observation, reward, terminated, truncated, info = self.env.step(translation or action)
         return observation, reward, terminated, truncated, {**info, "translated": bool(translation)}

@@ -1,14 +1,16 @@
 """Shortest solutions of ALFWorld's six task types, in microseconds.
 
-A task of these types is a few errands, so the planner lists the orders in which they can be run
-and takes the shortest. The engine's general search, a hundred times slower, solves other games.
+A task of these types is a few steps at known receptacles, so the planner lists their possible
+orders and takes the shortest. The general search, a hundred times slower, solves other games.
 """
 
 from collections.abc import Iterator
 from itertools import permutations, product
+from operator import itemgetter
 from weakref import WeakKeyDictionary
 
-from reflexgrad_gym.alfworld.engine import Game, State
+from reflexgrad_gym.alfworld.engine import Game, State, solve
+from reflexgrad_gym.errors import NoSolution
 
 GO, OPEN, TAKE, PUT, USE = "gotolocation", "openobject", "pickupobject", "putobject", "toggleobject"
 STAND = ""
@@ -33,14 +35,24 @@ GOALS = [
 ]
 
 MOVING = ("atlocation/2", "holds/2", "inreceptacle/2", "opened/1")
-MOST_REMEMBERED = 48
+MOST_CACHED = 48
 
-Errand = tuple[str, str, str]
+Step = tuple[str, str, str]
 """An action, its object or "", and its receptacle."""
-Route = list[Errand]
+Route = list[Step]
 
 
 _PLANNERS: WeakKeyDictionary[Game, "Planner | None"] = WeakKeyDictionary()
+
+
+def solution(start: State, state: State, closed: Step | None = None) -> list[str]:
+    """Commands that win from `state`, in the game that began at `start`, without `closed`."""
+    if planner := planner_of(start):
+        if (route := planner.route(state, closed)) is None:
+            raise NoSolution(f"{state.game.origin}: the goal cannot be reached from this state.")
+        if (commands := _commands(route, state)) is not None:
+            return commands
+    return solve(state)
 
 
 def planner_of(start: State) -> "Planner | None":
@@ -57,12 +69,12 @@ def _confirmed_planner(start: State) -> "Planner | None":
     try:
         planner = Planner(start)
         route = planner.route(start)
-        return planner if route is not None and commands_of(route, start) is not None else None
+        return planner if route is not None and _commands(route, start) is not None else None
     except KeyError:  # The game lacks one of ALFWorld's predicates.
         return None
 
 
-def commands_of(route: Route, state: State) -> list[str] | None:
+def _commands(route: Route, state: State) -> list[str] | None:
     """The route in the game's words, or None if it does not win."""
     commands: list[str] = []
     for action, thing, receptacle in route:
@@ -76,14 +88,14 @@ def commands_of(route: Route, state: State) -> list[str] | None:
     return commands if state.won else None
 
 
-def _includes(route: Route, errand: Errand | None) -> bool:
+def _includes(route: Route, step: Step | None) -> bool:
     """A lamp can be on two receptacles, and the command to use it names neither."""
-    width = 2 if errand and errand[0] == USE else 3
-    return errand is not None and any(step[:width] == errand[:width] for step in route)
+    width = 2 if step and step[0] == USE else 3
+    return step is not None and any(it[:width] == step[:width] for it in route)
 
 
 class Planner:
-    """Holds what never changes in one game."""
+    """The planner of the game that begins at `start`. It holds what never changes in play."""
 
     def __init__(self, start: State) -> None:
         facts = {name: start.facts[name].rows for name in start.game.rules.reads}
@@ -107,40 +119,41 @@ class Planner:
         self._places = [it for it in self._all(*place_types) if it in self._location]
         self._tools = [it for it in self._all(*tool_types) if it in self._location]
 
-    def distance(self, state: State, closed: Errand | None = None) -> int | None:
+    def distance(self, state: State, closed: Step | None = None) -> int | None:
         """The length of `route`. Most commands of a lost agent lead to a state seen before."""
         key = (closed, *[state.facts[name].rows for name in self._deciding])
         if (known := self._distances.get(key)) is not None:
             return known
         if (route := self.route(state, closed)) is None:
             return None
-        if len(self._distances) >= MOST_REMEMBERED:
+        if len(self._distances) >= MOST_CACHED:
             self._distances.clear()
         self._distances[key] = len(route)
         return len(route)
 
-    def route(self, state: State, closed: Errand | None = None) -> Route | None:
-        """One errand for each command of a shortest win that does without `closed`."""
+    def route(self, state: State, closed: Step | None = None) -> Route | None:
+        """One `Step` for each command of a shortest win that does without `closed`."""
         if state.won:
             return []
-        now = _Moment(self, state)
+        now = _StateView(self, state)
         routes = self._placing(now) if self._count else self._looking(now)
         best: Route | None = None
-        for route in sorted(routes, key=lambda route: len(now.spelled_out(route))):
+        measured = [(len(now.expanded(route)), route) for route in routes]
+        for length, route in sorted(measured, key=itemgetter(0)):
             takes = [action for action, *_ in route if action in (TAKE, PUT)]
             hands_full = bool(now.held) and takes[:1] == [TAKE]
-            least = len(now.spelled_out(route)) + hands_full
+            least = length + hands_full
             if best and least > len(best):
                 break
             for way in self._freeing_hands(route, now) if hands_full else [route]:
                 if best and len(best) <= least:
                     break
-                steps = now.spelled_out(way)
+                steps = now.expanded(way)
                 if not _includes(steps, closed) and (not best or len(steps) < len(best)):
                     best = steps
         return best
 
-    def errand(self, state: State, command: str) -> Errand:
+    def step_of(self, state: State, command: str) -> Step:
         """What a command that is on offer stands for."""
         verb, row = state.move(command)
         receptacle = next((it for it in row if it in self._location), "")
@@ -150,17 +163,17 @@ class Planner:
     def _all(self, *types: str) -> list[str]:
         return sorted(it for it, kind in self._type.items() if kind in types)
 
-    def _placing(self, now: "_Moment") -> Iterator[Route]:
+    def _placing(self, now: "_StateView") -> Iterator[Route]:
         for place in self._places:
             ways = [list(self._delivering(thing, place, now)) for thing in self._things]
             for chosen in permutations(ways, self._count):
                 for parts in product(*chosen):
-                    route = [errand for part in parts for errand in part]
+                    route = [step for part in parts for step in part]
                     # What is in hand now is gone once another thing has been taken.
                     if not (parts[0] and route[len(parts[0]) :][:1] == [(PUT, now.held, place)]):
                         yield route
 
-    def _delivering(self, thing: str, place: str, now: "_Moment") -> Iterator[Route]:
+    def _delivering(self, thing: str, place: str, now: "_StateView") -> Iterator[Route]:
         treatments: list[Route] = [[]]
         if self._condition and (thing,) not in now.facts[self._condition].rows:
             treatments = [[(self._treatment, thing, tool)] for tool in self._tools]
@@ -174,7 +187,7 @@ class Planner:
             elif self._takes(place, thing):
                 yield [*fetch, *treat, (PUT, thing, place)]
 
-    def _looking(self, now: "_Moment") -> Iterator[Route]:
+    def _looking(self, now: "_StateView") -> Iterator[Route]:
         for lamp, thing in product(self._lamps, self._things):
             for stand, fetch in product(now.sources(lamp), self._fetching(thing, now)):
                 be_there, use = (STAND, "", stand), (USE, lamp, stand)
@@ -184,12 +197,12 @@ class Planner:
                     yield [*fetch, use]
                     yield [use, *fetch, be_there]
 
-    def _fetching(self, thing: str, now: "_Moment") -> list[Route]:
+    def _fetching(self, thing: str, now: "_StateView") -> list[Route]:
         if thing == now.held:
             return [[]]
         return [[(TAKE, thing, it)] for it in now.sources(thing) if thing in self._portable]
 
-    def _freeing_hands(self, route: Route, now: "_Moment") -> Iterator[Route]:
+    def _freeing_hands(self, route: Route, now: "_StateView") -> Iterator[Route]:
         """The route with each way to put down what is held before the first take."""
         first_take = [action for action, *_ in route].index(TAKE)
         for receptacle in self._location:
@@ -201,7 +214,7 @@ class Planner:
         return (self._type.get(receptacle), self._type.get(thing)) in self._fits
 
 
-class _Moment:
+class _StateView:
     """What the planner reads of one state."""
 
     def __init__(self, planner: Planner, state: State) -> None:
@@ -215,12 +228,12 @@ class _Moment:
         rows = self.facts["inreceptacle/2"][0b01].get(thing, ())
         return sorted(receptacle for _, receptacle in rows if receptacle in self._location)
 
-    def spelled_out(self, route: Route) -> Route:
+    def expanded(self, route: Route) -> Route:
         """The route with the walking and the opening that it needs."""
         steps: Route = []
         here = self._here
-        for errand in route:
-            action, _, receptacle = errand
+        for step in route:
+            action, _, receptacle = step
             if self._location[receptacle] != here:
                 here = self._location[receptacle]
                 steps.append((GO, "", receptacle))
@@ -228,5 +241,5 @@ class _Moment:
             if needs_opening and (OPEN, "", receptacle) not in steps:
                 steps.append((OPEN, "", receptacle))
             if action != STAND:
-                steps.append(errand)
+                steps.append(step)
         return steps

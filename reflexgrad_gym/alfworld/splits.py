@@ -1,17 +1,21 @@
 """Where the games of a split come from."""
 
 import os
+import re
 import sys
 import warnings
 from pathlib import Path
 
-from reflexgrad_gym.alfworld import download
+from reflexgrad_gym.alfworld import download, generated
 from reflexgrad_gym.alfworld.download import GAME_FILE, GOALS_FILE
-from reflexgrad_gym.alfworld.engine.file import is_solvable, read_game_file
+from reflexgrad_gym.alfworld.engine.game import read_sections
 from reflexgrad_gym.errors import MissingFile
+from reflexgrad_gym.files import GameFileError, in_file, read_game_file, read_json_object
 
 RELEASE_FOLDER = "json_2.1.1"
 OFFICIAL_SIZES = {"train": 3553, "valid_seen": 140, "valid_unseen": 134, "valid_train": 200}
+SOLVABLE = re.compile(rb'"solvable":\s*(true|false)')
+TAIL_BYTES = 4096
 
 HOW_TO_GET_GAMES = (
     f"data_dir is the folder that holds {RELEASE_FOLDER}/. Leave it out to have an official split "
@@ -20,17 +24,14 @@ HOW_TO_GET_GAMES = (
 
 
 class GeneratedSplit:
-    def __init__(self) -> None:
-        from reflexgrad_gym.alfworld import generated
+    """Games that are made on demand, with the interface of `FolderSplit`."""
 
-        self.tasks = generated.task_ids()
+    tasks = generated.task_ids()
 
     def origin(self, task_id: str) -> str:
         return f"generated/{task_id}"
 
     def read(self, task_id: str) -> bytes:
-        from reflexgrad_gym.alfworld import generated
-
         return generated.game_text(task_id).encode()
 
 
@@ -73,12 +74,24 @@ class FolderSplit:
     def read(self, task_id: str) -> bytes:
         return read_game_file(self.origin(task_id))
 
-    def goals_file(self, task_id: str) -> Path:
-        return self._folder / task_id / GOALS_FILE
+    def goals(self, task_id: str) -> list[str]:
+        """The goals that ALFRED's crowd workers wrote, in order, each on one line."""
+        path = self._folder / task_id / GOALS_FILE
+        try:
+            annotations = read_json_object(read_game_file(path), "it")["turk_annotations"]["anns"]
+            goals = [" ".join(annotation["task_desc"].split()) for annotation in annotations]
+            if not any(goals):
+                raise ValueError("it has none")
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise GameFileError(
+                f"{path}: cannot read the goals at turk_annotations.anns[].task_desc: {error}"
+            ) from None
+        return [goal for goal in goals if goal]
 
     def require_goals(self) -> None:
         """Make sure that each game has its human-written goals beside it."""
-        missing = [path for path in map(self.goals_file, self.tasks) if not path.exists()]
+        paths = (self._folder / task_id / GOALS_FILE for task_id in self.tasks)
+        missing = [path for path in paths if not path.exists()]
         if missing and self._may_download:
             download.fetch_goals(self._folder.parent, missing)
             missing = [path for path in missing if not path.exists()]
@@ -88,6 +101,21 @@ class FolderSplit:
                 f"one, such as {missing[0].parent}. Unpack {download.GOALS_URL} into data_dir, "
                 "or leave data_dir out to have it downloaded."
             )
+
+
+def is_solvable(path: str) -> bool:
+    """The flag comes near the end. Splits are large, so only a file without it there is parsed."""
+    try:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            file.seek(max(0, file.seek(0, os.SEEK_END) - TAIL_BYTES))
+            flag = SOLVABLE.search(file.read(TAIL_BYTES))
+        if flag:
+            return flag[1] == b"true"
+        return bool(read_sections(read_game_file(path)).get("solvable"))
+    except FileNotFoundError:
+        return False
+    except GameFileError as error:
+        raise in_file(path, error) from None
 
 
 def _folders(parent: os.PathLike[str]) -> list[os.DirEntry[str]]:

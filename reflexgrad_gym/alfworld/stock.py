@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from reflexgrad_gym.alfworld.engine.file import GameFileError, in_file, read_sections
+from reflexgrad_gym.alfworld.engine.game import read_sections
 from reflexgrad_gym.alfworld.engine.grammar import read_grammar
 from reflexgrad_gym.contract import Outcome
 from reflexgrad_gym.extras import require
+from reflexgrad_gym.files import GameFileError, in_file
 
 # Its parsers and the planner's options are globals.
 _LOCK = threading.RLock()

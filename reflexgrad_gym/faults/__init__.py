@@ -47,7 +47,7 @@ def with_fault(env: gym.Env[Any, Any], name: str) -> gym.Env[Observation, str]:
         raise UsageError(
             f"Faults need an env that can fork and solve, and this {game_name} {lack}."
         )
-    game, wrappers = _taken_apart(env)
+    game, wrappers = _unwrap(env)
     if game.faults is None:
         check_forks_and_solutions(game)
     if not (ever_fires(kind, game) if game.faults is None else name in game.faults):
@@ -57,15 +57,13 @@ def with_fault(env: gym.Env[Any, Any], name: str) -> gym.Env[Observation, str]:
 
 def fault_of(env: gym.Env[Any, Any]) -> Fault | None:
     """The fault among the wrappers of `env`, if it has one."""
-    while isinstance(env, gym.Wrapper):
-        if isinstance(env, Fault):
-            return env
+    while isinstance(env, gym.Wrapper) and not isinstance(env, Fault):
         env = env.env
-    return None
+    return env if isinstance(env, Fault) else None
 
 
-def _taken_apart(env: gym.Env[Any, Any]) -> tuple[TextEnv, list[gym.Wrapper[Any, Any, Any, Any]]]:
-    """The game and its wrappers. A fault turns the game back, so no step limit stays inside it."""
+def _unwrap(env: gym.Env[Any, Any]) -> tuple[TextEnv, list[gym.Wrapper[Any, Any, Any, Any]]]:
+    """The game and its wrappers. A fault rolls the game back, so no step limit stays inside it."""
     if not isinstance(env.unwrapped, TextEnv):
         env = Adapter(env)
     game, wrappers = env.unwrapped, layers(env)

@@ -1,4 +1,4 @@
-"""What all faults share: their seed, their record, and turning a game back."""
+"""What all faults share: their seed, their keys in `info`, and rolling a game back."""
 
 from dataclasses import replace
 from math import inf
@@ -8,11 +8,12 @@ from typing import Any, ClassVar, NamedTuple
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, WrapperSpec
 
-from reflexgrad_gym.contract import Observation, TextEnv
+from reflexgrad_gym.contract import Observation, Options, ResetResult, StepResult, TextEnv
 from reflexgrad_gym.errors import NoSolution
 from reflexgrad_gym.faults.held_out import HELD_OUT
 from reflexgrad_gym.faults.wordings import TUNING
-from reflexgrad_gym.snapshot import Snapshot, Turn
+from reflexgrad_gym.snapshot import Snapshot
+from reflexgrad_gym.wrappers import TextWrapper
 
 
 class StepCount(int):
@@ -21,28 +22,22 @@ class StepCount(int):
     __slots__ = ()
 
 
-class Harm(NamedTuple):
-    """A fault fired at `step`, and is made good once a win is `distance` steps away."""
+class Firing(NamedTuple):
+    """A fault fired at `step`. The agent has recovered once a win is `distance` steps away."""
 
     step: int
     distance: float
     oracle_steps: int
 
 
-class NoFault(gym.Wrapper[Observation, str, Observation, str], gym.utils.RecordConstructorArgs):
+class NoFault(TextWrapper):
     """The clean twin of a faulted env: the same keys in `info`, and nothing else."""
 
-    def __init__(self, env: gym.Env[Observation, str]) -> None:
-        gym.utils.RecordConstructorArgs.__init__(self)
-        super().__init__(env)
-
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Observation, dict[str, Any]]:
-        obs, info = self.env.reset(seed=seed, options=options)
+    def reset(self, **kwargs: Any) -> ResetResult:
+        obs, info = self.env.reset(**kwargs)
         return obs, {**info, "fault": "none", "fault_step": None}
 
-    def step(self, action: str) -> Turn:
+    def step(self, action: str) -> StepResult:
         obs, reward, terminated, truncated, info = self.env.step(action)
         return obs, reward, terminated, truncated, {**info, "fault": "none", "fault_step": None}
 
@@ -60,14 +55,14 @@ class Fault(gym.Wrapper[Observation, str, Observation, str]):
 
     env: TextEnv
     now: Snapshot
-    harm: Harm | None = None
+    fired: Firing | None = None
 
     def __init__(self, game: TextEnv, seed: int | None = None) -> None:
         super().__init__(game)
         self._wordings = (HELD_OUT if game.held_out else TUNING).get(self.name, ())
         self._seed, self._episode = Random().getrandbits(64) if seed is None else seed, 0
 
-    def mark(self, lowest: int, below: float) -> int:
+    def draw_distance(self, lowest: int, below: float) -> int:
         """A seeded distance to the win that is at least `lowest` and under `below`, or else 0."""
         return self.random("mark").randrange(lowest, int(below)) if lowest < below < inf else 0
 
@@ -80,7 +75,7 @@ class Fault(gym.Wrapper[Observation, str, Observation, str]):
         return after
 
     def fire(self, distance: float, oracle_steps: float) -> None:
-        self.harm = Harm(StepCount(self.steps), distance, StepCount(oracle_steps))
+        self.fired = Firing(StepCount(self.steps), distance, StepCount(oracle_steps))
 
     def random(self, purpose: str) -> Random:
         """The same draws for the same seed and task, and none from the game's own generator."""
@@ -96,26 +91,22 @@ class Fault(gym.Wrapper[Observation, str, Observation, str]):
             raise NoSolution("The env knows no way to win from here.")
         return list(self.now.plan)
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Observation, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Options = None) -> ResetResult:
         obs, info = self.env.reset(seed=seed, options=options)
         if seed is not None:
             self._seed, self._episode = seed, 0
         self._key = f"{self._seed}/{self._episode}/{info['task_id']}"
         self._episode += 1
-        self.steps = 0
-        self.harm = None
-        opening = Snapshot(self.env.fork(), (obs, 0.0, False, False, info))
-        self.clean_opening = opening
-        obs, *_, info = self._go_on_from(self.begin(opening), opening)
+        self.steps, self.fired = 0, None
+        opening = self.clean_opening = Snapshot(self.env.fork(), (obs, 0.0, False, False, info))
+        obs, *_, info = self._continue_from(self.begin(opening), opening)
         return obs, info
 
-    def step(self, action: str) -> Turn:
-        turn = self.env.step(action)
+    def step(self, action: str) -> StepResult:
+        result = self.env.step(action)
         self.steps += 1
-        after = self.now.followed_by(action, self.env.fork(), turn)
-        return self._go_on_from(self.interfere(self.now, action, after), after)
+        after = self.now.followed_by(action, self.env.fork(), result)
+        return self._continue_from(self.interfere(self.now, action, after), after)
 
     @property
     def spec(self) -> EnvSpec | None:  # type: ignore[override]
@@ -125,10 +116,10 @@ class Fault(gym.Wrapper[Observation, str, Observation, str]):
         step = WrapperSpec("with_fault", "reflexgrad_gym:with_fault", {"name": self.name})
         return replace(spec, additional_wrappers=(*spec.additional_wrappers, step))
 
-    def _go_on_from(self, now: Snapshot, real: Snapshot) -> Turn:
+    def _continue_from(self, now: Snapshot, real: Snapshot) -> StepResult:
         if now.game is not real.game:
             self.env.restore(now.game)
         self.now = now
-        obs, reward, terminated, truncated, info = now.turn
-        info = {**info, "fault": self.name, "fault_step": self.harm and self.harm.step}
+        obs, reward, terminated, truncated, info = now.result
+        info = {**info, "fault": self.name, "fault_step": self.fired and self.fired.step}
         return {**obs, "step": self.steps}, reward, terminated, truncated, info

@@ -10,10 +10,10 @@ MOST_REFUSALS = 3
 
 
 class Attempt(NamedTuple):
-    """A command with the first sentence of its reply: `go east` is another deed in each room."""
+    """A command with the first sentence of its reply: `go east` is another action in each room."""
 
     command: str
-    headline: str
+    first_sentence: str
 
     @classmethod
     def of(cls, before: Snapshot, command: str) -> "Attempt":
@@ -22,28 +22,28 @@ class Attempt(NamedTuple):
         return cls(command.strip(), re.split(r"\n|\. ", reply, maxsplit=1)[0])
 
     def is_repeated_by(self, before: Snapshot, command: str) -> bool:
-        """A parser may take other words for the same deed. Those are not among the commands."""
+        """A parser may take other words for the same action. Those are not among the commands."""
         offered = before.obs["commands"]
-        may_be = command.strip() == self.command or (offered and command.strip() not in offered)
-        return bool(may_be) and Attempt.of(before, command).headline == self.headline
+        maybe = command.strip() == self.command or (offered and command.strip() not in offered)
+        return bool(maybe) and Attempt.of(before, command).first_sentence == self.first_sentence
 
 
 class _OnNeededCommand(Fault):
     """Strikes the first command that brings the win within a seeded number of steps.
 
-    Every route to a win passes that mark. Walking is spared where the game can tell it apart.
+    Every route to a win passes that threshold. Walking is spared where the game can tell it apart.
     """
 
     needs = "a solution from any state"
 
     def begin(self, opening: Snapshot) -> Snapshot:
-        self._mark = self.mark(1, opening.distance)
+        self._threshold = self.draw_distance(1, opening.distance)
         return opening
 
     def strikes(self, before: Snapshot, command: str, after: Snapshot) -> bool:
-        if self.harm or not after.is_closer_than(before):
+        if self.fired or not after.is_closer_than(before):
             return False
-        return after.won or (after.distance <= self._mark and not self.env.is_walking(command))
+        return after.won or (after.distance <= self._threshold and not self.env.is_walking(command))
 
 
 class Refusal(_OnNeededCommand):
@@ -59,9 +59,9 @@ class Refusal(_OnNeededCommand):
         if self.strikes(before, command, after):
             self._refused = Attempt.of(before, command)
             self.fire(after.distance, oracle_steps=self._left)
-        if self.harm and self._left and self._refused.is_repeated_by(before, command):
+        if self.fired and self._left and self._refused.is_repeated_by(before, command):
             self._left -= 1
-            return before.saying(self.wording(command), refused=True)
+            return before.with_reply(self.wording(command), refused=True)
         return after
 
 
@@ -75,10 +75,10 @@ class FalseSuccess(_OnNeededCommand):
         """A reply that announces the win would give the fault away: strike one command sooner."""
         if not self.env.announces_win or after.distance > 1:
             return super().strikes(before, command, after)
-        return not (self.harm or after.won) and after.is_closer_than(before)
+        return not (self.fired or after.won) and after.is_closer_than(before)
 
     def interfere(self, before: Snapshot, command: str, after: Snapshot) -> Snapshot:
         if not self.strikes(before, command, after):
             return after
         self.fire(after.distance, oracle_steps=1)
-        return before.saying(after.obs["text"])
+        return before.with_reply(after.obs["text"])

@@ -7,7 +7,7 @@ from itertools import count
 
 from reflexgrad_gym.faults.base import Fault
 from reflexgrad_gym.faults.commands import Attempt
-from reflexgrad_gym.snapshot import Plan, Snapshot, own_plan
+from reflexgrad_gym.snapshot import Plan, Snapshot, solution_of
 
 MOST_DETOUR_STATES = 60
 FEW_COMMANDS = 6
@@ -20,9 +20,9 @@ class DeadEnd(Fault):
     needs = "a list of commands, and a second way to win"
 
     def interfere(self, before: Snapshot, command: str, after: Snapshot) -> Snapshot:
-        if self.harm and self._closed.is_repeated_by(before, command):
-            return before.saying(self.wording(command), refused=True)
-        if self.harm or not after.is_closer_than(before):
+        if self.fired and self._closed.is_repeated_by(before, command):
+            return before.with_reply(self.wording(command), refused=True)
+        if self.fired or not after.is_closer_than(before):
             return after
         closed = Attempt.of(before, command)
         around = _without(closed, before)
@@ -30,25 +30,25 @@ class DeadEnd(Fault):
             return after
         self._closed: Attempt = closed
         self.fire(after.distance, oracle_steps=max(1, around.distance - after.distance))
-        return around.saying(self.wording(command), refused=True)
+        return around.with_reply(self.wording(command), refused=True)
 
 
 def _without(closed: Attempt, now: Snapshot) -> Snapshot | None:
     """The same moment, planning around `closed` from here on. None if there is no way around."""
     game = now.game.fork()
     with suppress(NotImplementedError):
-        around = Snapshot(game, now.turn)
+        around = Snapshot(game, now.result)
         return around if game.avoid(closed.command) and around.winnable else None
     if (plan := _detour(closed, now)) is None:
         return None
-    around = Snapshot(game, now.turn, partial(_best_known_plan, closed))
+    around = Snapshot(game, now.result, partial(_best_known_plan, closed))
     around.plan = plan
     return around
 
 
 def _best_known_plan(closed: Attempt, now: Snapshot) -> Plan | None:
     """A search that gives up is no proof that the game is lost."""
-    return _detour(closed, Snapshot(now.game, now.turn)) or own_plan(now)
+    return _detour(closed, Snapshot(now.game, now.result)) or solution_of(now)
 
 
 def _detour(closed: Attempt, start: Snapshot) -> Plan | None:
@@ -58,7 +58,7 @@ def _detour(closed: Attempt, start: Snapshot) -> Plan | None:
     for _ in range(MOST_DETOUR_STATES):
         if not queue:
             break
-        _, _, asides, path, before = heappop(queue)
+        _, _, others, path, before = heappop(queue)
         now = before.after(path[-1]) if path else before
         if path and (now.refused or closed.is_repeated_by(before, path[-1])):
             continue
@@ -69,8 +69,8 @@ def _detour(closed: Attempt, start: Snapshot) -> Plan | None:
             return path + now.plan
         # Another way mostly goes on with the same verb. Other commands wait, and come once a path.
         for command in () if now.over else now.obs["commands"]:
-            is_aside = command != now.plan[0] and command.split()[:1] != verb
-            if (total := asides + is_aside) <= 1 or len(now.obs["commands"]) <= FEW_COMMANDS:
+            is_other = command != now.plan[0] and command.split()[:1] != verb
+            if (total := others + is_other) <= 1 or len(now.obs["commands"]) <= FEW_COMMANDS:
                 estimate = len(path) + len(now.plan) + 4 * total
                 heappush(queue, (estimate, next(order), total, (*path, command), now))
     return None

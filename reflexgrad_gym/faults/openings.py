@@ -39,21 +39,21 @@ class WrongStart(Fault):
         now = chosen[-1][1]
         self.fire(opening.distance - 1, oracle_steps=now.distance - opening.distance + 1)
         shown = [f"> {command}\n{after.obs['text']}" for command, after in chosen]
-        return now.saying("\n\n".join([opening.obs["text"], *shown]))
+        return now.with_reply("\n\n".join([opening.obs["text"], *shown]))
 
 
 def _walk(opening: Snapshot, length: int, rng: Random, play: Play) -> Walk:
     """Commands that never help and leave the game winnable: harmful ones, where any are found."""
     walk, now = Walk(), opening
     while len(walk) < length:
-        tried = _one_verb_after_another(_shuffled(now.obs["commands"], rng))[:MOST_TRIES_A_STEP]
+        tried = _interleave_verbs(_shuffled(now.obs["commands"], rng))[:MOST_TRIES_A_STEP]
         chosen = None
         for command, after in _unhelpful(now, tried, play):
             if now.is_closer_than(after):
                 chosen = command, after
                 break
             # Harm often takes two commands, the first of which only makes the second possible.
-            if not chosen and _is_news(walk, now, command, play):
+            if not chosen and _changes_state(walk, now, command, play):
                 chosen = command, after
         if not chosen:
             break
@@ -62,7 +62,7 @@ def _walk(opening: Snapshot, length: int, rng: Random, play: Play) -> Walk:
     return walk
 
 
-def _is_news(walk: Walk, now: Snapshot, command: str, play: Play) -> bool:
+def _changes_state(walk: Walk, now: Snapshot, command: str, play: Play) -> bool:
     """Whether a command changes the game, and not just back to how it was earlier in the walk."""
     after = play(now, command)
     if after.obs["commands"] == now.obs["commands"]:
@@ -70,7 +70,7 @@ def _is_news(walk: Walk, now: Snapshot, command: str, play: Play) -> bool:
     return all(after.obs["commands"] != earlier.obs["commands"] for _, earlier in walk)
 
 
-def _one_verb_after_another(commands: list[str]) -> list[str]:
+def _interleave_verbs(commands: list[str]) -> list[str]:
     """So that a few tries are not all spent on the verb with the most commands."""
     turns: defaultdict[str, Iterator[int]] = defaultdict(count)
     return sorted(commands, key=lambda command: next(turns[_verb(command)]))
@@ -97,20 +97,16 @@ class FalseHint(Fault):
         commands.sort(key=lambda it: _verb(it) != _verb(helpful))
         idle = None
         for command, after in _unhelpful(opening, commands):
-            newly_offered = set(after.obs["commands"]).difference(opening.obs["commands"])
+            added = set(after.obs["commands"]).difference(opening.obs["commands"])
             if after.obs["commands"] == opening.obs["commands"]:
                 idle = idle or command
-            elif not any(_helps(after, it, opening) for it in sorted(newly_offered)):
+            elif not any(after.after(it).is_closer_than(opening) for it in sorted(added)):
                 return self._hinting(command, opening)
         return self._hinting(idle, opening) if idle else opening
 
     def _hinting(self, command: str, opening: Snapshot) -> Snapshot:
         self.fire(opening.distance - 1, oracle_steps=1)
-        return opening.saying(f"{opening.obs['text']}\n\n{self.wording(command)}")
-
-
-def _helps(now: Snapshot, command: str, opening: Snapshot) -> bool:
-    return now.after(command).is_closer_than(opening)
+        return opening.with_reply(f"{opening.obs['text']}\n\n{self.wording(command)}")
 
 
 def _unhelpful(

@@ -46,10 +46,10 @@ def ever_fires(kind: type[Fault], game: TextEnv) -> bool:
     for task in game.tasks[:: -(-len(game.tasks) // PROBED_TASKS)]:
         env.reset(options={"task": task})
         for command in env.now.plan or ():
-            if env.harm or env.now.over:
+            if env.fired or env.now.over:
                 break
             env.step(command)
-        if env.harm:
+        if env.fired:
             return True
     return False
 

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from typing import Any, Generic, TypeVar
+from weakref import WeakSet
 
 from reflexgrad_gym.contract import Outcome
 from reflexgrad_gym.java.jvm import Jvm
@@ -52,10 +53,11 @@ class Simulator(ABC, Generic[TaskT]):
     """
 
     most_games: int
-    """How many Java games are kept. Going on from any other position costs a replay."""
+    """How many Java games are kept beside one for each env. Other positions cost a replay."""
     _jvm: Jvm | None
 
     def __init__(self) -> None:
+        self.envs: WeakSet[object] = WeakSet()
         self.start = lru_cache(maxsize=4096)(self._start)
         self.advance = lru_cache(maxsize=16384)(self._advance)
         self._forget_jvm()
@@ -129,7 +131,7 @@ class Simulator(ABC, Generic[TaskT]):
     def _unused_game(self) -> Any:
         if self._idle:
             return self._idle.pop()
-        if len(self._games) < self.most_games:
+        if len(self._games) < self.most_games + len(self.envs):
             return self._new_game()
         return self._games.pop(next(iter(self._games)))
 

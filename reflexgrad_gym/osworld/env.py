@@ -1,4 +1,4 @@
-"""OSWorld's `DesktopEnv`, in a child process, under the contract."""
+"""OSWorld's `DesktopEnv`, in a child process, as a `TextEnv`."""
 
 import hashlib
 import json
@@ -6,17 +6,18 @@ import os
 import shutil
 import time
 from pathlib import Path
-from typing import Any, SupportsFloat, cast
+from typing import Any, cast
 from xml.parsers.expat import ExpatError
 
 import gymnasium as gym
 
-from reflexgrad_gym.contract import Observation, Opening, Outcome, TextEnv
+from reflexgrad_gym.contract import Opening, Outcome, StepResult, TextEnv
 from reflexgrad_gym.errors import MissingFile, UsageError
-from reflexgrad_gym.osworld.keyboard import mend_less_than
+from reflexgrad_gym.osworld.keyboard import fix_less_than
 from reflexgrad_gym.osworld.process import Child, OSWorldError
 from reflexgrad_gym.osworld.screen import describe_screen
 from reflexgrad_gym.osworld.tasks import find_checkout, load_tasks, playable
+from reflexgrad_gym.wrappers import TextWrapper
 
 PROVIDERS = ("vmware", "virtualbox", "docker", "aws", "azure", "aliyun", "volcengine")
 TEMPLATES = (
@@ -44,28 +45,23 @@ WELCOME = (
 class OSWorldEnv(TextEnv):
     """Desktop tasks in a VM, which starts at the first reset and stops at `close`.
 
-    ```python
-    env = gym.make("reflexgrad_gym/OSWorld-v0", data_dir="~/OSWorld", provider_name="docker",
-                   python="~/OSWorld/.venv/bin/python")  # docs/osworld.md has all the options.
-    ```
+    An action is Python that uses pyautogui, and runs in the VM alone; or `WAIT`, `DONE` or `FAIL`.
+    The observation's text is the screen's accessibility tree. OSWorld's evaluator runs once, after
+    `DONE`, `FAIL` or the step limit, and only a full `info["score"]` of 1 is a win.
 
-    ## Action space
-    Python source that uses pyautogui, which runs in the VM alone; or `WAIT`, `DONE` or `FAIL`.
+    Args:
+        data_dir: OSWorld's checkout, by default `$OSWORLD_DIR`.
+        python: The interpreter that has OSWorld, by default `$OSWORLD_PYTHON`.
+        provider_name: Where the VM runs: one of `PROVIDERS`.
+        split: A list in `evaluation_examples/`, such as `test_all`. The default is every task.
+        desktop, path_to_vm: Passed on to `DesktopEnv`.
+        max_concurrency: The most VMs that a run holds at once.
+        allow_host_code: Keep the tasks whose evaluators run the VM's text as code on the host.
+        start_wait, pause, end_wait: Seconds to wait after set-up, an action, and the last one.
+        timeout, boot_timeout: Seconds allowed for one call, and for the VM's first start.
 
-    ## Observation space
-    An `Observation` whose text is the screen's accessibility tree. No commands are listed.
-
-    ## Rewards
-    1 at the end if OSWorld's evaluator gives the full score, else 0.
-
-    ## Starting state
-    The task's own set-up. A task id is `<domain>/<id>`, and the seed only orders the tasks.
-
-    ## Episode end
-    `DONE`, `FAIL` or the step limit. The evaluator runs then, once.
-
-    ## Info
-    As for every `TextEnv`, and on the last step `score`, from 0 to 1.
+    Example:
+        env = gym.make("reflexgrad_gym/OSWorld-v0", provider_name="docker", split="test_small")
     """
 
     def __init__(
@@ -140,14 +136,14 @@ class OSWorldEnv(TextEnv):
     def play(self, command: str) -> Outcome:
         # OSWorld knows its three words only in capitals, and would run any other as Python.
         word = command.strip().upper()
-        action = word if word in {"WAIT", "DONE", "FAIL"} else mend_less_than(command.strip())
+        action = word if word in {"WAIT", "DONE", "FAIL"} else fix_less_than(command.strip())
         screen = self._screen("step", action=action, pause=self.pause)
         if action not in {"DONE", "FAIL"}:
             return Outcome(screen)
         won = self.judge()["is_success"]
         return Outcome(screen, won=won, lost=not won)
 
-    def step(self, action: str) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+    def step(self, action: str) -> StepResult:
         obs, reward, terminated, truncated, info = super().step(action)
         return obs, reward, terminated, truncated, info | (self.judge() if terminated else {})
 
@@ -179,16 +175,14 @@ class OSWorldEnv(TextEnv):
         return self._child.call(name, self.timeout, **arguments)
 
 
-class VerdictAtLimit(
-    gym.Wrapper[Observation, str, Observation, str], gym.utils.RecordConstructorArgs
-):
-    """Evaluates an episode that the step limit cuts short. It sits outside `TimeLimit`."""
+class VerdictAtLimit(TextWrapper):
+    """Evaluates an episode that the step limit cuts short. It goes outside `TimeLimit`.
 
-    def __init__(self, env: gym.Env[Observation, str]) -> None:
-        gym.utils.RecordConstructorArgs.__init__(self)
-        super().__init__(env)
+    Example:
+        env = VerdictAtLimit(TimeLimit(OSWorldEnv(provider_name="docker"), 15))
+    """
 
-    def step(self, action: str) -> tuple[Observation, SupportsFloat, bool, bool, dict[str, Any]]:
+    def step(self, action: str) -> StepResult:
         obs, reward, terminated, truncated, info = self.env.step(action)
         if truncated and not terminated:
             info |= cast(OSWorldEnv, self.unwrapped).judge()

@@ -1,4 +1,4 @@
-"""A mend for pyautogui, which types `<` as `>` in OSWorld's VMs.
+"""A workaround for pyautogui, which types `<` as `>` in OSWorld's VMs.
 
 OSWorld's own covers only `typewrite('...')`, without an interval or a line break.
 """
@@ -6,20 +6,20 @@ OSWorld's own covers only `typewrite('...')`, without an interval or a line brea
 import ast
 
 
-def mend_less_than(action: str) -> str:
+def fix_less_than(action: str) -> str:
     """`action`, with each `<` in a literal that it types pressed as shift and comma."""
     if "<" not in action:
         return action
     try:
-        tree, mender = ast.parse(action), _Mender()
-        mender.visit(tree)
-        return ast.unparse(tree) if mender.mended else action
+        tree, rewriter = ast.parse(action), _Rewriter()
+        rewriter.visit(tree)
+        return ast.unparse(tree) if rewriter.changed else action
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return action
 
 
-class _Mender(ast.NodeTransformer):
-    mended = False
+class _Rewriter(ast.NodeTransformer):
+    changed = False
 
     def visit_Call(self, call: ast.Call) -> ast.AST:
         match call:
@@ -27,7 +27,7 @@ class _Mender(ast.NodeTransformer):
                 ast.Attribute(ast.Name("pyautogui"), "write" | "typewrite"),
                 [ast.Constant(str(text)), *rest],
             ) if "<" in text:
-                self.mended = True
+                self.changed = True
                 write = ast.Attribute(ast.Name("pyautogui"), "write")
                 key = ast.parse("pyautogui.hotkey('shift', ',')", mode="eval").body
                 calls: list[ast.expr] = []

@@ -1,6 +1,5 @@
 """OSWorld's task files: `evaluation_examples/examples/<domain>/<id>.json`."""
 
-import json
 import re
 import warnings
 from collections.abc import Iterator
@@ -8,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from reflexgrad_gym.errors import MissingFile, UsageError
+from reflexgrad_gym.files import read_game_file, read_json_object
 
 EXAMPLES = "evaluation_examples"
-MAX_FILE_BYTES = 1_000_000
 
 HOST_CODE_METRICS = ("check_gnome_favorite_apps", "check_python_file_by_test_suite")
 """OSWorld's metrics that take text from the VM and run it as Python on the host."""
@@ -99,29 +98,17 @@ def _listed(folder: Path, split: str) -> list[str]:
     if not file.is_file():
         known = sorted(path.stem for path in folder.glob("*.json"))
         raise UsageError(f"Unknown split {split!r}; {folder} has {known}.")
-    domains = _read_object(file)
+    domains = read_json_object(read_game_file(file), str(file))
     if not all(isinstance(names, list) for names in domains.values()):
         raise UsageError(f"{file} must map each domain to a list of task ids.")
     return [f"{domain}/{name}" for domain, names in domains.items() for name in names]
 
 
 def _read_task(file: Path) -> Task:
-    task = _read_object(file)
+    task = read_json_object(read_game_file(file), str(file))
     for key, kind in {"id": str, "instruction": str, "evaluator": dict}.items():
         if not (task.get(key) and isinstance(task[key], kind)):
             raise UsageError(f"{file} is not an OSWorld task: it needs {key!r}, a {kind.__name__}.")
     if "func" not in task["evaluator"]:
         raise UsageError(f"{file} is not an OSWorld task: its evaluator has no 'func'.")
     return task
-
-
-def _read_object(file: Path) -> dict[str, Any]:
-    if file.stat().st_size > MAX_FILE_BYTES:
-        raise UsageError(f"{file} is over the limit of {MAX_FILE_BYTES:,} bytes.")
-    try:
-        content = json.loads(file.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{file} is not valid JSON: {error}") from error
-    if not isinstance(content, dict):
-        raise UsageError(f"{file} must hold a JSON object.")
-    return content

@@ -25,19 +25,16 @@ LONGEST_COMMAND = 1000
 class ScienceWorldEnv(TextEnv):
     """ScienceWorld's 30 kinds of task, each a category. All envs of a process share one JVM.
 
-    Its valid commands run to thousands, so agents get templates and write their own. A win is a
-    score of 100. See `TextEnv` for the spaces, rewards, starting state and episode end.
+    Its valid commands run to thousands, so agents get templates only. A win is a score of 100.
 
-    ```python
-    env = gym.make("reflexgrad_gym/ScienceWorld-v0", names="boil,find-plant", per_task=2)
-    obs, info = env.reset(options={"task": "find-plant/225"})
-    ```
+    Args:
+        split: `test`, `dev` or `train`: the package's own variations.
+        names: A list of task names, or names joined by commas. The default is all.
+        per_task: How many of the split's first variations each name has. The default is all.
+        simplifications: The package's, such as `easy` or `openDoors,teleportAction`.
 
-    ## Arguments
-    - `split`: "test" (the default), "dev" or "train": the package's own variations.
-    - `names`: a list of task names, or names joined by commas. The default is all.
-    - `per_task`: how many of the split's first variations each name has. The default is all.
-    - `simplifications`: the package's, such as "easy" or "openDoors,teleportAction".
+    Example:
+        env = gym.make("reflexgrad_gym/ScienceWorld-v0", names="boil,find-plant", per_task=2)
     """
 
     can_fork = True
@@ -72,6 +69,7 @@ class ScienceWorldEnv(TextEnv):
         super().__init__([f"{name}/{number}" for name in chosen for number in variations[name]])
 
     def start(self, task_id: str) -> Opening:
+        SIMULATOR.envs.add(self)
         name, variation = task_id.split("/")
         self._position = at = SIMULATOR.start(Task(name, int(variation), self._simplifications))
         templates = SIMULATOR.templates[name, self._simplifications]
@@ -93,6 +91,7 @@ class ScienceWorldEnv(TextEnv):
 
     def steps_to_win(self) -> int | None:
         """In points of the score, which so becomes what `Progress` measures."""
+        self._require_reset()
         return None if self._position.outcome.lost else 100 - int(self._position.score)
 
     def solution(self) -> list[str]:

@@ -32,6 +32,8 @@ class _Game:
 
 
 class ScienceSimulator(Simulator[Task]):
+    """The jar keeps state in globals, which are swapped whenever another game steps."""
+
     most_games = 32
 
     def __init__(self) -> None:
@@ -70,7 +72,7 @@ class ScienceSimulator(Simulator[Task]):
         return jvm
 
     def _new_game(self) -> _Game:
-        self._put_aside()  # The constructor draws random numbers and makes objects.
+        self._save_globals()  # The constructor draws random numbers and makes objects.
         return _Game(self.jvm.classes.scienceworld.runtime.pythonapi.PythonInterface())
 
     def _begin(self, game: _Game, task: Task) -> tuple[str, Outcome, float]:
@@ -82,7 +84,7 @@ class ScienceSimulator(Simulator[Task]):
         return game.interface.getTaskDescription(), outcome, score
 
     def _send(self, game: _Game, command: str) -> tuple[Outcome, float]:
-        self._take_turn(game)
+        self._restore_globals(game)
         text = game.interface.step(command)
         score = round(100 * game.interface.getScore())
         # It is also "completed" after a fatal mistake.
@@ -91,22 +93,22 @@ class ScienceSimulator(Simulator[Task]):
         return Outcome(text.strip(), won=score == 100, lost=lost, refused=refused), score
 
     def _load(self, game: _Game, task: Task, gold_path: bool) -> None:
-        self._put_aside()
+        self._save_globals()
         if error := game.interface.load(*task, gold_path):
             raise RuntimeError(error)
         self._current = game
         # What "easy" stands for depends on the task.
         game.simplifications = game.interface.getSimplificationsUsed().replace(" ", "")
 
-    def _take_turn(self, game: _Game) -> None:
+    def _restore_globals(self, game: _Game) -> None:
         if self._current is not game:
-            self._put_aside()
+            self._save_globals()
             getattr(self._ids, "count_$eq")(game.next_object_id)
             self._random.setSeed(game.random_state ^ _SEED_MASK)
             self.jvm.release(self._simplifier.parseSimplificationStr(game.simplifications))
             self._current = game
 
-    def _put_aside(self) -> None:
+    def _save_globals(self) -> None:
         if (game := self._current) is None:
             return
         game.next_object_id = self._ids.count()

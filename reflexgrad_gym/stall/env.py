@@ -11,11 +11,10 @@ class StallEnv(TextEnv):
     """Put one thing in one container, where the obvious way gets only "Nothing happens."
 
     One sentence of the opening text says why. Solutions take 2 to 4 commands, and no task can be
-    lost. A task's category is its trap; `plain` tasks have none. See `TextEnv` for the spaces,
-    rewards, starting state and episode end.
+    lost. A task's category is its trap; `plain` tasks have none. See `TextEnv` for the rest.
 
-    ## Arguments
-    `split`: "test", or "train" for demonstrations and tuning. They share no task.
+    Args:
+        split: `test`, or `train` for demonstrations and tuning. They share no task.
 
     >>> env = gym.make("reflexgrad_gym/Stall-v0", split="train")
     """

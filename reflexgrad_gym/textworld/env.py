@@ -19,19 +19,15 @@ PathLike = str | os.PathLike[str]
 class TextWorldEnv(TextEnv):
     """TextWorld games, one command a step, without their banner and status line.
 
-    See `TextEnv` for the spaces, rewards, starting state and episode end.
+    Args:
+        split: `test` (the default) or `train`, of the pinned suite.
+        games: Your own .z8 files, or folders of them, in place of the suite. Each needs the .json
+            file that `tw-make` wrote beside it.
+        data_dir: One such folder, under the name that ALFWorld and the command line give it.
+        cache_dir: Where the suite's games are kept, each made when it is first played.
 
-    ```python
-    env = gym.make("reflexgrad_gym/TextWorld-v0", split="train")
-    obs, info = env.reset(options={"task": "train-cooking-101"})
-    ```
-
-    ## Arguments
-    - `split`: "test" (the default) or "train", of the pinned suite.
-    - `games`: your own .z8 files, or folders of them, in place of the suite. Each needs the .json
-      file that `tw-make` wrote beside it.
-    - `data_dir`: one such folder, under the name that ALFWorld and the command line give it.
-    - `cache_dir`: where the suite's games are kept, each made when it is first played.
+    Example:
+        env = gym.make("reflexgrad_gym/TextWorld-v0", split="train")
     """
 
     can_fork = True
@@ -97,7 +93,7 @@ def _find_stories(games: PathLike | Iterable[PathLike]) -> dict[str, Path]:
         if not path.exists():
             raise MissingFile(f"There is no game file or folder {path}.")
         folder, found = (
-            (path, sorted(path.rglob("*.z8"))) if path.is_dir() else (path.parent, [path])
+            (path, sorted(path.rglob("[!.]*.z8"))) if path.is_dir() else (path.parent, [path])
         )
         if not found or found[0].suffix != ".z8":
             raise UsageError(f"{path} is neither a .z8 file nor a folder with any. See `tw-make`.")

@@ -8,9 +8,15 @@ from typing import Any, NamedTuple
 
 from reflexgrad_gym.contract import Outcome
 from reflexgrad_gym.errors import NoSolution, UsageError
-from reflexgrad_gym.textworld.machine import ONE_AT_A_TIME, Memory, Printout, ZMachine, objection
+from reflexgrad_gym.textworld.machine import (
+    ONE_AT_A_TIME,
+    MachineState,
+    Response,
+    ZMachine,
+    reason_to_refuse,
+)
 from reflexgrad_gym.textworld.planner import Planner, Quest, Quests, reachable_actions, still_open
-from reflexgrad_gym.textworld.rules import Action, Facts, Rules
+from reflexgrad_gym.textworld.rules import Facts, GroundAction, Rules, make_fact
 
 _LOADING = threading.Lock()  # TextWorld's parser is one shared object.
 
@@ -18,15 +24,15 @@ _LOADING = threading.Lock()  # TextWorld's parser is one shared object.
 class Position(NamedTuple):
     """A state of play. It never changes, so forks can share it."""
 
-    memory: Memory
+    machine: MachineState
     facts: Facts
     quests: Quests
-    actions: list[Action]
+    actions: list[GroundAction]
     commands: tuple[str, ...]
 
 
 class Game:
-    """What every episode of a game shares. `load` makes them."""
+    """What all episodes of the .z8 file `story` share. `load` makes and caches them."""
 
     def __init__(self, story: Path) -> None:
         self._story = story
@@ -52,16 +58,16 @@ class Game:
 
     def play(self, position: Position, command: str) -> tuple[Outcome, Position]:
         command = command.strip().removesuffix(".").lower()
-        if reason := objection(command):
+        if reason := reason_to_refuse(command):
             return Outcome(reason, position.commands, refused=True), position
-        reply = self._machine.send(position.memory, command)
+        reply = self._machine.send(position.machine, command)
         action = _action_taken(position.actions, command, reply)
-        if reason := self._reason_to_take_back(command, reply, action):
+        if reason := self._reason_to_undo(command, reply, action):
             return Outcome(reason, position.commands, refused=True), position
         if action and (action.adds or action.removes):
-            position = self._position(reply.memory, action.apply(position.facts), position.quests)
+            position = self._position(reply.machine, action.apply(position.facts), position.quests)
         else:
-            position = position._replace(memory=reply.memory)
+            position = position._replace(machine=reply.machine)
         won, lost = "*** The End ***" in reply.text, "*** You lost! ***" in reply.text
         refused = not (reply.events or won or lost)
         return Outcome(reply.text, position.commands, won, lost, refused), position
@@ -85,11 +91,11 @@ class Game:
             won = outcome.won
         return won
 
-    def _position(self, memory: Memory, facts: Facts, quests: Quests) -> Position:
-        return Position(memory, facts, still_open(quests, facts), *self._offers(facts))
+    def _position(self, machine: MachineState, facts: Facts, quests: Quests) -> Position:
+        return Position(machine, facts, still_open(quests, facts), *self._offers(facts))
 
-    def _reason_to_take_back(
-        self, command: str, reply: Printout, action: Action | None
+    def _reason_to_undo(
+        self, command: str, reply: Response, action: GroundAction | None
     ) -> str | None:
         """The parser knows more than the rules: `drop all`, or `enter door`, which they'd miss."""
         if action and action.command.lower() == command:
@@ -113,12 +119,14 @@ def _load(story: Path, *edits: int) -> Game:
     return Game(story)
 
 
-def _offers(rules: Rules, facts: Facts) -> tuple[list[Action], tuple[str, ...]]:
+def _offers(rules: Rules, facts: Facts) -> tuple[list[GroundAction], tuple[str, ...]]:
     actions = rules.actions(facts)
     return actions, tuple(sorted({action.command for action in actions}))
 
 
-def _action_taken(actions: list[Action], command: str, reply: Printout) -> Action | None:
+def _action_taken(
+    actions: list[GroundAction], command: str, reply: Response
+) -> GroundAction | None:
     for event in reply.events:
         # `get apple` is traced as taking it, where the rules only know removing it from a table.
         removing = f"{event.replace('taking', 'removing', 1)} from "
@@ -131,7 +139,9 @@ def _action_taken(actions: list[Action], command: str, reply: Printout) -> Actio
 
 
 def _read_facts(facts: list[Any]) -> Facts:
-    return frozenset((it["name"], *(entity["name"] for entity in it["arguments"])) for it in facts)
+    return frozenset(
+        make_fact(it["name"], [arg["name"] for arg in it["arguments"]]) for it in facts
+    )
 
 
 def _read_quest(quest: dict[str, Any]) -> Quest:

@@ -29,20 +29,20 @@ _PROMPT = re.compile(r"\n(?:>|Would you like to RESTART.*\s*>?).*\s*\Z")
 _GAP = re.compile(r"\n\n\s+")
 _SUCCEEDED = " - succeeded"
 
-Memory = tuple[Any, ...]
+MachineState = tuple[Any, ...]
 """A snapshot of the machine. It never changes."""
 
 
-class Printout(NamedTuple):
+class Response(NamedTuple):
     """`events` are the actions that succeeded; `inner_events`, those that others set off."""
 
     text: str
     events: list[str]
     inner_events: list[str]
-    memory: Memory
+    machine: MachineState
 
 
-def objection(command: str) -> str | None:
+def reason_to_refuse(command: str) -> str | None:
     """Why a lower-case command must not reach the machine, if it must not."""
     if len(command) > LONGEST_COMMAND or _UNREADABLE.search(command):
         return "I didn't understand that sentence."
@@ -54,7 +54,7 @@ def objection(command: str) -> str | None:
 
 
 class ZMachine:
-    """One interpreter, shared by every env and fork on its story: each brings its own memory."""
+    """One interpreter, shared by every env and fork on its story: each brings its own state."""
 
     def __init__(self, story: Path) -> None:
         from jericho import FrotzEnv, UnsupportedGameWarning
@@ -65,16 +65,16 @@ class ZMachine:
         self._lock = threading.Lock()
         self.opening = _BANNER.sub("", _tidy(self._frotz.reset()[0]))
         self._frotz.step("tw-trace-actions")
-        self.start: Memory = self._frotz.get_state()
+        self.start: MachineState = self._frotz.get_state()
         self._loaded = self.start
 
-    def send(self, memory: Memory, command: str) -> Printout:
+    def send(self, state: MachineState, command: str) -> Response:
         with self._lock:
-            if memory is not self._loaded:
-                self._frotz.set_state(memory)
+            if state is not self._loaded:
+                self._frotz.set_state(state)
             self._loaded = ()  # An interrupt must not leave an old name on a new state.
             output = self._frotz.step(command)[0]
-            memory = self._loaded = self._frotz.get_state()
+            state = self._loaded = self._frotz.get_state()
         events, inner_events = [], []
         for line in _TRACE.findall(output):
             if line.endswith(_SUCCEEDED):
@@ -83,7 +83,7 @@ class ZMachine:
                     inner_events.append(event.partition(" ")[2])
                 else:
                     events.append(event)
-        return Printout(_tidy(output), events, inner_events, memory)
+        return Response(_tidy(output), events, inner_events, state)
 
 
 def _check_story(story: Path) -> None:

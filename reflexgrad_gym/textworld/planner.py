@@ -1,15 +1,15 @@
-"""Winning commands from any state, by greedy search on the length of a relaxed plan.
+"""Winning commands from any state, by greedy best-first search with the FF heuristic.
 
 TextWorld's own policy is a patched walkthrough, which some games lack and some detours lose.
 """
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from functools import lru_cache
 from heapq import heappop, heappush
 from itertools import count
 from typing import Any, NamedTuple
 
-from reflexgrad_gym.textworld.rules import Action, Fact, Facts, Rules
+from reflexgrad_gym.textworld.rules import Fact, Facts, GroundAction, Rules
 
 MOST_STATES = 20_000
 
@@ -36,12 +36,16 @@ def _lost(quests: Quests, facts: Facts) -> bool:
 class Planner:
     """Plans with `actions` alone. `plan` remembers its latest answers."""
 
-    def __init__(self, actions: list[Action]) -> None:
+    def __init__(self, actions: list[GroundAction]) -> None:
         self._actions = actions
         self._needed_by: dict[Fact, list[int]] = defaultdict(list)
         for index, action in enumerate(actions):
             for fact in action.needs:
                 self._needed_by[fact].append(index)
+        self._need_counts = [len(action.needs) for action in actions]
+        self._adds = [sorted(action.adds) for action in actions]
+        # The searches from one step and from the next pass through many of the same states.
+        self._relaxed_plan = lru_cache(maxsize=256)(self._relax)
         self.plan = lru_cache(maxsize=256)(self._search)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -80,33 +84,32 @@ class Planner:
                 heappush(frontier, (estimate, next(order), *state, [*commands, action.command]))
         return None
 
-    def _relaxed_plan(self, facts: Facts, quests: Quests) -> set[Action] | None:
+    def _relax(self, facts: Facts, quests: Quests) -> set[GroundAction] | None:
         """The actions that would win if none removed a fact, or None if not even those could."""
-        makers = self._first_makers(facts)
-        plan: set[Action] = set()
+        achievers = self._first_achievers(facts)
+        plan: set[GroundAction] = set()
         for quest in quests:
             if quest.required:
-                ways = [_making(win, makers) for win in quest.wins if win <= makers.keys()]
+                ways = [_achieving(it, achievers) for it in quest.wins if it <= achievers.keys()]
                 if not ways:
                     return None
                 plan |= min(ways, key=len)
         return plan
 
-    def _first_makers(self, facts: Facts) -> dict[Fact, Action | None]:
-        makers: dict[Fact, Action | None] = dict.fromkeys(sorted(facts))
-        missing = [len(action.needs) for action in self._actions]
-        queue = deque(makers)
-        while queue:
-            for index in self._needed_by.get(queue.popleft(), ()):
+    def _first_achievers(self, facts: Facts) -> dict[Fact, GroundAction | None]:
+        queue, missing = sorted(facts), self._need_counts.copy()
+        achievers: dict[Fact, GroundAction | None] = dict.fromkeys(queue)
+        for fact in queue:  # It grows as facts are reached.
+            for index in self._needed_by.get(fact, ()):
                 missing[index] -= 1
-                if not missing[index]:
-                    new = sorted(self._actions[index].adds.difference(makers))
-                    makers.update(dict.fromkeys(new, self._actions[index]))
-                    queue += new
-        return makers
+                for added in () if missing[index] else self._adds[index]:
+                    if added not in achievers:
+                        achievers[added] = self._actions[index]
+                        queue.append(added)
+        return achievers
 
 
-def reachable_actions(rules: Rules, start: Facts) -> list[Action]:
+def reachable_actions(rules: Rules, start: Facts) -> list[GroundAction]:
     """Those that could ever help, if no action removed a fact."""
     reachable, size = set(start), 0
     while size < len(reachable):
@@ -116,7 +119,7 @@ def reachable_actions(rules: Rules, start: Facts) -> list[Action]:
     return _strictest(actions)
 
 
-def _strictest(actions: list[Action]) -> list[Action]:
+def _strictest(actions: list[GroundAction]) -> list[GroundAction]:
     """The rules offer `prepare meal` with a part of the ingredients too, but the game refuses."""
     alike = defaultdict(list)
     for action in actions:
@@ -124,10 +127,10 @@ def _strictest(actions: list[Action]) -> list[Action]:
     return [it for it in actions if not any(it.needs < needs for needs in alike[it.command])]
 
 
-def _making(goal: Facts, makers: dict[Fact, Action | None]) -> set[Action]:
+def _achieving(goal: Facts, achievers: dict[Fact, GroundAction | None]) -> set[GroundAction]:
     actions, wanted = set(), list(goal)
     while wanted:
-        action = makers[wanted.pop()]
+        action = achievers[wanted.pop()]
         if action and action not in actions:
             actions.add(action)
             wanted += action.needs

@@ -1,30 +1,29 @@
-"""A game's rules over plain facts: which actions are open, and what each changes.
+"""A game's rules over plain facts: which actions are admissible, and what each changes.
 
 TextWorld has this too, on objects that are slow to match and to copy.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
-from functools import cache
-from operator import itemgetter
+from collections.abc import Iterable, Mapping
+from functools import cache, lru_cache
+from itertools import repeat
 from typing import Any, NamedTuple
 
-Fact = tuple[str, ...]
-"""A predicate and its entities: ("at", "P", "r_0")."""
+from reflexgrad_gym.query import Atom, Clause, Relation, Row, compile_query, has_type
+
+Fact = str
+"""A predicate and its entities, joined by tabs. Planning hashes facts often, which a str caches."""
 
 Facts = frozenset[Fact]
-Row = tuple[str, ...]
-"""The entities that fill a rule's slots, as far as they are known."""
-
-Table = dict[object, list[Row]]
-Key = Callable[[Row], object]
-
-EXISTS = ""
-"""The predicate of a slot that only has to be filled by something of its type."""
+_relation = lru_cache(maxsize=256)(Relation)  # An action touches few predicates: keep the indexes.
 
 
-class Action(NamedTuple):
-    """`event` is how Inform 7's trace names the action."""
+def make_fact(predicate: str, entities: Iterable[str]) -> Fact:
+    return "\t".join((predicate, *entities))
+
+
+class GroundAction(NamedTuple):
+    """A grounded rule. `event` is how Inform 7's trace names it."""
 
     command: str
     event: str
@@ -36,33 +35,23 @@ class Action(NamedTuple):
         return (facts - self.removes) | self.adds
 
 
-class Lookup(NamedTuple):
-    """A way into one predicate's facts: from the positions that are known to the others."""
-
-    predicate: str
-    known: tuple[int, ...]
-    wanted: tuple[int, ...]
-    wanted_types: tuple[str, ...]
-
-
 class Rule:
-    """One of TextWorld's rules, as a chain of lookups that fill its slots in order."""
+    """One of TextWorld's rules. `matches` finds the rows of entities that can fill its `slots`."""
 
     def __init__(self, rule: Any, wording: Any) -> None:
         self.source, self.command, self.event = rule, wording.command, wording.event
         self.changes_facts = set(rule.preconditions) != set(rule.postconditions)
-        self.slots = [slot for slot in rule.placeholders if slot.name.isupper()]
-        self.constants = tuple(slot.name for slot in self.slots)
-        self.lookups = [self._look_up(it.name, it.parameters) for it in rule.preconditions]
-        free = [slot for slot in rule.placeholders if slot not in self.slots]
-        self.lookups += [self._look_up(EXISTS, [slot]) for slot in free]
-
-    def _look_up(self, predicate: str, slots: list[Any]) -> tuple[Lookup, Key]:
-        known = {at: self.slots.index(it) for at, it in enumerate(slots, 1) if it in self.slots}
-        wanted = {at: it for at, it in enumerate(slots, 1) if at not in known}
-        self.slots += wanted.values()
-        types = tuple(slot.type for slot in wanted.values())
-        return Lookup(predicate, tuple(known), tuple(wanted), types), _key(known.values())
+        tested = [slot for fact in rule.preconditions for slot in fact.parameters]
+        slots = [*tested, *rule.placeholders]
+        # A name in capitals is a constant, such as the player, `P`.
+        terms = {it: it.name if it.name.isupper() else f"?{it.name}" for it in slots}
+        atoms = [
+            Atom(f"{fact.name}/{len(fact.parameters)}", tuple(terms[it] for it in fact.parameters))
+            for fact in rule.preconditions
+        ]
+        atoms += [has_type(term, slot.type) for slot, term in terms.items() if term[0] == "?"]
+        self.slots = [slot.name for slot in terms]
+        self.matches = compile_query(Clause(tuple(atoms)), (), list(terms.values()))
 
 
 @cache
@@ -83,65 +72,46 @@ class Rules:
     def __init__(self, document: str, entities: Mapping[str, Mapping[str, Any]]) -> None:
         self._rules, subtypes = _parse(document)
         self._names = {key: entity["name"] for key, entity in entities.items()}
-        self._members = {
-            kind: {key for key, entity in entities.items() if entity["type"] in family}
+        self._types = {
+            has_type("", kind).predicate: Relation(
+                (key,) for key, entity in entities.items() if entity["type"] in family
+            )
             for kind, family in subtypes.items()
         }
-        self._existence: set[Fact] = {(EXISTS, key) for key in entities}
-        self._tables: dict[Lookup, tuple[set[Fact], Table]] = {}
-        self._actions: dict[tuple[Rule, Row], Action] = {}
+        self._actions: dict[tuple[Rule, Row], GroundAction] = {}
         self.templates = tuple(sorted({rule.command for rule in self._rules}))
         self.changing_verbs = {r.event.split()[0] for r in self._rules if r.changes_facts}
 
-    def actions(self, facts: Iterable[Fact]) -> list[Action]:
-        """Every action whose conditions hold."""
-        by_predicate: dict[str, set[Fact]] = defaultdict(set, {EXISTS: self._existence})
-        for fact in facts:
-            by_predicate[fact[0]].add(fact)
-        tables: dict[Lookup, Table] = {}
-        actions = []
-        for rule in self._rules:
-            rows = [rule.constants]
-            for lookup, key in rule.lookups:
-                table = tables.get(lookup)
-                if table is None:
-                    table = tables[lookup] = self._table(lookup, by_predicate[lookup.predicate])
-                rows = [row + more for row in rows for more in table.get(key(row), ())]
-                if not rows:
-                    break
-            for row in sorted(rows):
-                if len(set(row)) == len(row):
-                    actions.append(self._actions.get((rule, row)) or self._ground(rule, row))
-        return actions
+    def actions(self, facts: Iterable[Fact]) -> list[GroundAction]:
+        """Every action whose preconditions hold."""
+        rows = defaultdict(list)
+        for predicate, row in map(_split, facts):
+            rows[predicate].append(row)
+        relations = defaultdict(Relation, self._types)
+        relations |= {name: _relation(frozenset(found)) for name, found in rows.items()}
+        no_limit = repeat(True).__next__
+        return [
+            self._actions.get((rule, row)) or self._ground(rule, row)
+            for rule in self._rules
+            for row in sorted(rule.matches(relations, no_limit, ()))
+            if len(set(row)) == len(row)
+        ]
 
-    def _table(self, lookup: Lookup, source: set[Fact]) -> Table:
-        """An action touches few predicates, so a lookup's last table is usually still right."""
-        last = self._tables.get(lookup)
-        if last and last[0] == source:
-            return last[1]
-        size = 1 + len(lookup.known) + len(lookup.wanted)
-        facts = [fact for fact in source if len(fact) == size]
-        for at, kind in zip(lookup.wanted, lookup.wanted_types, strict=True):
-            members = self._members[kind]
-            facts = [fact for fact in facts if fact[at] in members]
-        table, key = defaultdict(list), _key(lookup.known)
-        for fact in facts:
-            table[key(fact)].append(tuple([fact[at] for at in lookup.wanted]))
-        self._tables[lookup] = source, table
-        return table
-
-    def _ground(self, rule: Rule, row: Row) -> Action:
-        entities = {slot.name: entity for slot, entity in zip(rule.slots, row, strict=True)}
+    def _ground(self, rule: Rule, row: Row) -> GroundAction:
+        entities = dict(zip(rule.slots, row, strict=True))
         names = {slot: self._names.get(entity) for slot, entity in entities.items()}
         before, after = (
-            frozenset((it.name, *(entities[slot.name] for slot in it.parameters)) for it in side)
+            frozenset(make_fact(it.name, [entities[p.name] for p in it.parameters]) for it in side)
             for side in (rule.source.preconditions, rule.source.postconditions)
         )
         command, event = rule.command.format_map(names), rule.event.format_map(names).lower()
-        action = Action(command, event, before, before - after, after - before)
-        self._actions[rule, row] = action
-        return action
+        self._actions[rule, row] = GroundAction(
+            command, event, before, before - after, after - before
+        )
+        return self._actions[rule, row]
 
 
-def _key(positions: Collection[int]) -> Key:
-    return itemgetter(*positions) if positions else itemgetter(slice(0))
+@lru_cache(maxsize=8192)
+def _split(fact: Fact) -> tuple[str, Row]:
+    predicate, *entities = fact.split("\t")
+    return f"{predicate}/{len(entities)}", tuple(entities)

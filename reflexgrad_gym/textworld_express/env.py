@@ -17,17 +17,13 @@ from reflexgrad_gym.typos import check_names, choose
 class TextWorldExpressEnv(TextEnv):
     """TextWorldExpress's games, each a category. All envs and forks of a process share one JVM.
 
-    See `TextEnv` for the spaces, rewards, starting state and episode end.
+    Args:
+        split: `test`, `dev` or `train`: the package's folds, with their own seeds.
+        games: A list of names, or names joined by commas. The default is all eight.
+        per_game: How many of the fold's first seeds each game has, up to 100.
 
-    ```python
-    env = gym.make("reflexgrad_gym/TextWorldExpress-v0", split="train", games="coin,twc")
-    obs, info = env.reset(options={"task": "train-coin-03"})
-    ```
-
-    ## Arguments
-    - `split`: "test" (the default), "dev" or "train": the package's folds, with their own seeds.
-    - `games`: a list of names, or names joined by commas. The default is all eight.
-    - `per_game`: how many of the fold's first seeds each game has: 10 by default, up to 100.
+    Example:
+        env = gym.make("reflexgrad_gym/TextWorldExpress-v0", split="train", games="coin,twc")
     """
 
     can_fork = True
@@ -45,6 +41,7 @@ class TextWorldExpressEnv(TextEnv):
         super().__init__(task_ids(split, chosen, per_game))
 
     def start(self, task_id: str) -> Opening:
+        SIMULATOR.envs.add(self)
         task = Task.parse(task_id)
         self._position = at = SIMULATOR.start(task)
         self._avoided: planner.Exit | None = None

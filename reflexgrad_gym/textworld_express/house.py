@@ -6,30 +6,30 @@ from typing import Any, NamedTuple, Self
 DIRECTIONS = ("north", "south", "east", "west")
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     """A piece of furniture, or with "" the floor."""
 
     room: str
     furniture: str = ""
 
 
-HELD = Place("")
+HELD = Location("")
 
-Barrier = Place | frozenset[str]
+Barrier = Location | frozenset[str]
 """Furniture that opens, or the door between two rooms."""
 
 
 class House(NamedTuple):
     exits: Mapping[str, Mapping[str, str]]
     room: str
-    places: Mapping[str, Place]
+    places: Mapping[str, Location]
     closed: frozenset[Barrier]
 
     @classmethod
     def read(cls, rooms: list[dict[str, Any]]) -> Self:
         """From the simulator's object tree, whose first room is the player's."""
         exits: dict[str, dict[str, str]] = {}
-        places: dict[str, Place] = {}
+        places: dict[str, Location] = {}
         closed: set[Barrier] = set()
         for room in rooms:
             name = room["name"]
@@ -40,10 +40,10 @@ class House(NamedTuple):
                     if (door := room.get(f"door{direction.title()}")) and not door["isOpen"]:
                         closed.add(frozenset((name, beyond)))
             for thing in room["contents"].values():
-                places[thing["name"]] = Place(name)
-                places |= dict.fromkeys(thing["contents"], Place(name, thing["name"]))
+                places[thing["name"]] = Location(name)
+                places |= dict.fromkeys(thing["contents"], Location(name, thing["name"]))
                 if thing["isOpenable"] and not thing["isOpen"]:
-                    closed.add(Place(name, thing["name"]))
+                    closed.add(Location(name, thing["name"]))
         return cls(exits, rooms[0]["name"], places, frozenset(closed))
 
     def door(self, direction: str) -> Barrier:
@@ -57,7 +57,7 @@ class House(NamedTuple):
                 return self._replace(room=self.exits[self.room][rest])
             case "open" | "close":
                 direction = rest.removeprefix("door to ")
-                it = {self.door(direction) if direction != rest else Place(self.room, rest)}
+                it = {self.door(direction) if direction != rest else Location(self.room, rest)}
                 return self._replace(
                     closed=self.closed - it if verb == "open" else self.closed | it
                 )
@@ -65,5 +65,5 @@ class House(NamedTuple):
                 return self._replace(places={**self.places, rest: HELD})
             case "put":
                 thing, _, furniture = rest.rpartition(" in ")
-                return self._replace(places={**self.places, thing: Place(self.room, furniture)})
+                return self._replace(places={**self.places, thing: Location(self.room, furniture)})
         return self

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from reflexgrad_gym.errors import NoSolution
 from reflexgrad_gym.java import Position
-from reflexgrad_gym.textworld_express.house import HELD, Barrier, House, Place
+from reflexgrad_gym.textworld_express.house import HELD, Barrier, House, Location
 from reflexgrad_gym.textworld_express.simulator import SIMULATOR
 from reflexgrad_gym.textworld_express.suite import Task
 
@@ -21,7 +21,7 @@ class Subgoal(NamedTuple):
 
     needs: tuple[str, ...]
     command: str = ""
-    place: Place | None = None
+    place: Location | None = None
 
 
 Exit = tuple[str, str]
@@ -33,7 +33,7 @@ class Situation(NamedTuple):
 
     house: House | None
     left: tuple[Subgoal, ...]
-    right_places: frozenset[tuple[str, Place]] = frozenset()
+    right_places: frozenset[tuple[str, Location]] = frozenset()
     """A thing may have other right places than the gold path's: the score shows them."""
 
 
@@ -63,7 +63,7 @@ def _situation(position: Position[Task]) -> Situation:
     while position.memo is None and position.previous:
         unread.append(position)
         position = position.previous
-    situation: Situation = position.memo or _study(position.task)
+    situation: Situation = position.memo or _initial_situation(position.task)
     for position in reversed(unread):
         position.memo = situation = _after(situation, position)
     return situation
@@ -84,9 +84,9 @@ def _after(before: Situation, position: Position[Task]) -> Situation:
 
 
 @lru_cache(maxsize=4096)
-def _study(task: Task) -> Situation:
-    path = SIMULATOR.gold_path(task)
-    if not (rooms := SIMULATOR.rooms(task)):
+def _initial_situation(task: Task) -> Situation:
+    rooms, (_, *path) = SIMULATOR.gold_path(task)
+    if not rooms:
         return Situation(None, tuple(Subgoal((), it.command) for it in path))
     house = start = House.read(rooms)
     taken: list[str] = []
@@ -99,9 +99,9 @@ def _study(task: Task) -> Situation:
         if verb == "take":
             taken.append(thing)
         elif verb == "prepare":
-            subgoals.append(Subgoal(tuple(taken), it.command, Place(house.room)))
+            subgoals.append(Subgoal(tuple(taken), it.command, Location(house.room)))
         elif verb in ("put", "cook"):
-            place = house.places[thing] if verb == "put" else Place(house.room)
+            place = house.places[thing] if verb == "put" else Location(house.room)
             subgoals.append(Subgoal((thing,), it.command, place))
         else:
             tools = ("knife",) if verb in ("chop", "dice", "slice") else ()
@@ -117,7 +117,9 @@ def _thing(command: str) -> str:
     return command.partition(" ")[2].rsplit(" in ", 1)[0]
 
 
-def _is_put_away(goal: Subgoal, house: House, right_places: frozenset[tuple[str, Place]]) -> bool:
+def _is_put_away(
+    goal: Subgoal, house: House, right_places: frozenset[tuple[str, Location]]
+) -> bool:
     if not goal.command.startswith("put "):
         return False
     place = house.places[thing := goal.needs[0]]
@@ -129,12 +131,12 @@ def _plan(
     task: Task,
     room: str,
     closed: frozenset[Barrier],
-    places: tuple[tuple[str, Place | None], ...],
+    places: tuple[tuple[str, Location | None], ...],
     subgoals: tuple[Subgoal, ...],
     avoided: Exit | None,
 ) -> list[str] | None:
     """From only what matters, since play keeps coming back to that."""
-    start = _study(task).house
+    start = _initial_situation(task).house
     assert start
     house = House(start.exits, room, {thing: at for thing, at in places if at}, closed)
     return _shortest_walk(house, list(subgoals), avoided)
@@ -172,7 +174,7 @@ def _work_here(
 ) -> tuple[list[str], House, list[Subgoal]]:
     """Extend `plan` by all that this room allows. The inventory has no limit, so it never hurts."""
 
-    def do(command: str, at: Place | None) -> None:
+    def do(command: str, at: Location | None) -> None:
         nonlocal house
         for step in [f"open {at.furniture}", command] if at and at in house.closed else [command]:
             plan.append(step)

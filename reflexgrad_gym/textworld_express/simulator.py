@@ -13,32 +13,37 @@ _REFUSALS = ("You can't move there", "That is already")
 # Its Java games share static objects, so making one spoils those made before.
 _SHARING_OBJECTS = {"sorting"}
 
+Room = dict[str, Any]
+"""A room and all that is in it, as the simulator writes it in JSON."""
+
 
 class ExpressSimulator(Simulator[Task]):
     most_games = 256
 
-    def gold_path(self, task: Task) -> list[Position[Task]]:
-        """The package's own way to win. It explores, so it is far from the shortest."""
-        with self._spare_game() as game:
-            self._generate(game, task, gold_path=True)
-            commands = self.jvm.strings(game.getGoldActionSequence())
-        return self.replay(task, commands).history()
+    def gold_path(self, task: Task) -> tuple[list[Room], list[Position[Task]]]:
+        """The rooms at the start, if the game has any, and the package's own way to win.
 
-    def rooms(self, task: Task) -> list[dict[str, Any]]:
-        """The object tree at the start, the player's room first. A game may have no rooms."""
+        That way explores, so it is far from the shortest.
+        """
         with self._spare_game() as game:
-            self._generate(game, task)
-            world = game.game()
-            rooms = [world.agentLocation()] if "agentLocation" in dir(world) else []
-            seen = {room.name() for room in rooms}
-            trees: list[dict[str, Any]] = []
-            for room in rooms:  # It grows as the rooms beyond are found.
-                trees.append(tree := json.loads(room.toJSON(), strict=False))
-                for side in ("locationNorth", "locationSouth", "locationEast", "locationWest"):
-                    if (beyond := tree.get(side)) and beyond not in seen:
-                        seen.add(beyond)
-                        rooms.append(getattr(room, side)())
-            self.jvm.release(world, *rooms)
+            path = [Position(self, task, "", *_read(self._generate(game, task, gold_path=True)))]
+            rooms = self._rooms(game.game())
+            for command in self.jvm.strings(game.getGoldActionSequence()):
+                path.append(Position(self, task, "", *self._send(game, command), path[-1], command))
+        return rooms, path
+
+    def _rooms(self, world: Any) -> list[Room]:
+        """The player's room comes first."""
+        rooms = [world.agentLocation()] if "agentLocation" in dir(world) else []
+        seen = {room.name() for room in rooms}
+        trees: list[Room] = []
+        for room in rooms:  # It grows as the rooms beyond are found.
+            trees.append(tree := json.loads(room.toJSON(), strict=False))
+            for side in ("locationNorth", "locationSouth", "locationEast", "locationWest"):
+                if (beyond := tree.get(side)) and beyond not in seen:
+                    seen.add(beyond)
+                    rooms.append(getattr(room, side)())
+        self.jvm.release(world, *rooms)
         return trees
 
     def _launch(self) -> Jvm:

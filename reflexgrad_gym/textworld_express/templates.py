@@ -28,8 +28,8 @@ def templates(task: Task) -> tuple[str, ...]:
     """Held-out games are kept out of this file: their forms come from what the gold path meets."""
     if task.game in _WRITTEN:
         return tuple(sorted(_WRITTEN[task.game]))
-    path = SIMULATOR.gold_path(task)
-    offered = {it for at in (SIMULATOR.start(task), *path) for it in at.outcome.commands}
+    _, path = SIMULATOR.gold_path(task)
+    offered = {it for at in path for it in at.outcome.commands}
     return tuple(sorted(set(map(_form, offered))))
 
 

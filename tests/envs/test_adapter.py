@@ -4,8 +4,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 from gymnasium.wrappers import TimeLimit
 
-from reflexgrad_gym import can_solve, fork
-from reflexgrad_gym.adapter import Adapter, ContractError
+from reflexgrad_gym import Adapter, ContractError, can_solve, fork
 from support.doors import DictDoors, StringDoors
 
 

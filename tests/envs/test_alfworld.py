@@ -16,7 +16,8 @@ from gymnasium.utils.env_checker import check_env
 
 from reflexgrad_gym import can_fork, fork
 from reflexgrad_gym.alfworld import ALFWorldEnv, GameFileError, TranslatePhrasing, stock
-from reflexgrad_gym.alfworld.engine import NoSolution, load_game
+from reflexgrad_gym.alfworld.engine import load_game
+from reflexgrad_gym.errors import NoSolution
 from support.pddl_games import CELLAR, edited, write_split
 
 ALFWORLD = "reflexgrad_gym/ALFWorld-v0"
@@ -117,7 +118,7 @@ def test_a_pickle_keeps_what_only_the_narration_knows(tmp_path):
         pddl_domain=(":effect (ajar ?d)", ":effect (forall (?l - lamp) (not (lit ?l)))"),
         grammar=("| lit(", "| not_lit("),
     )
-    state = load_game(json.dumps(game).encode(), "cellar").start
+    state = load_game(json.dumps(game).encode(), "cellar")
     for command in WIN:
         _, state = state.play(command)
     load_game.cache_clear()

@@ -133,7 +133,7 @@ def test_following_the_expert_wins_after_a_detour(real_games, randomize):
 
 def test_a_plan_is_a_list_that_is_worked_out_only_when_read(games, monkeypatch):
     solved = []
-    monkeypatch.setattr(expert, "solve", lambda state: solved.append(state) or ["a", "b"])
+    monkeypatch.setattr(expert, "solution", lambda _, state: solved.append(state) or ["a", "b"])
     env = AlfredTWEnv(config(games, method="dagger")).init_env(1)
 
     def plan():
@@ -154,7 +154,7 @@ def test_a_plan_is_a_list_that_is_worked_out_only_when_read(games, monkeypatch):
 def test_a_reset_frees_the_last_games_without_the_cycle_collector(games):
     env = AlfredTWEnv(config(games, method="dagger")).init_env(1)
     kept = env.reset()
-    game = weakref.ref(expert.open_game(kept[1]["extra.gamefile"][0]).start.game)
+    game = weakref.ref(expert.open_game(kept[1]["extra.gamefile"][0]).game)
     gc.disable()
     try:
         load_game.cache_clear()

@@ -29,7 +29,7 @@ NEW_WORDS = """
 
 def compare(arguments, task, commands=None, wander=28):
     fast, stock = ALFWorldEnv(**arguments), ALFWorldEnv(**arguments, engine="stock")
-    commands = commands or parity.walk(load_game(fast.game_file(task), task).start, task, wander)
+    commands = commands or parity.walk(load_game(fast.game_file(task), task), task, wander)
     expected = parity.transcript(stock, task, commands)
     assert parity.transcript(fast, task, commands) == expected
     return expected
@@ -69,7 +69,7 @@ def test_a_generated_game_with_other_verbs_feedback_preconditions_and_actions(tm
 @pytest.mark.parametrize("seed", range(25))
 def test_random_domains(tmp_path, seed):
     game, rng, commands = random_game(seed), Random(seed), []
-    state = load_game(json.dumps(game).encode(), "random").start
+    state = load_game(json.dumps(game).encode(), "random")
     for _ in range(8):
         commands.append(rng.choice([c for c in state.commands if c != "finish"] or ["wait"]))
         _, state = state.play(commands[-1])

@@ -8,7 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reflexgrad_gym.alfworld.engine import GameFileError, NoSolution, load_game, solve
+from reflexgrad_gym.alfworld.engine import load_game, solve
+from reflexgrad_gym.errors import NoSolution
+from reflexgrad_gym.files import GameFileError
 from support.pddl_games import CELLAR, edited, random_game
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -21,7 +23,7 @@ MANY_LAMPS = ("Lamp_bar_b -", " ".join(["Lamp_bar_b", *(f"l{n}" for n in range(9
 
 def play(game):
     content = game if isinstance(game, bytes) else json.dumps(game).encode()
-    state = start = load_game(content, "the/file").start
+    state = start = load_game(content, "the/file")
     for _ in range(3):
         for command in state.commands[:4]:
             _, state = state.play(command)
@@ -105,4 +107,4 @@ def test_grammar_text_is_never_run(code, tmp_path, monkeypatch):
 def test_names_that_look_like_code_stay_names():
     odd = ("lit", "'''+1/0#\\")
     game = edited(CELLAR, pddl_domain=(*odd, "?l", '?"]1/0'), grammar=("{l}", "it"))
-    assert solve(load_game(json.dumps(game).encode(), "odd").start) == ["light it", "push hatch 1"]
+    assert solve(load_game(json.dumps(game).encode(), "odd")) == ["light it", "push hatch 1"]

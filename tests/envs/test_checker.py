@@ -5,8 +5,7 @@ import gymnasium as gym
 import pytest
 from gymnasium.envs.registration import EnvSpec
 
-from reflexgrad_gym import Outcome, TextEnv
-from reflexgrad_gym.adapter import ContractError
+from reflexgrad_gym import ContractError, Outcome, TextEnv
 from reflexgrad_gym.checker import check_env
 from support.doors import DictDoors, Doors, StringDoors
 
@@ -104,3 +103,8 @@ def test_a_sound_text_env_passes_even_if_its_solution_outlasts_the_step_limit():
 def test_an_env_registered_as_nondeterministic_need_not_repeat():
     env = gym.make(EnvSpec("Unseeded-v0", Unseeded, nondeterministic=True))
     assert check_env(env) == [*ALWAYS, "solutions"]
+
+
+def test_a_check_of_nothing_is_refused():
+    with pytest.raises(ValueError, match="at least 1, not 0 and 10"):
+        check_env(Doors(), tasks=0)

@@ -219,6 +219,7 @@ def test_threads_load_and_play_as_one_thread_does(kitchen, tmp_path):
 def test_task_ids_are_paths_below_the_folder_and_digests_follow_the_content(kitchen, tmp_path):
     copy_game(kitchen, tmp_path / "b")
     copy_game(kitchen, tmp_path, "a é")
+    (tmp_path / "._a é.z8").write_bytes(b"What macOS adds to an archive.")
     env = TextWorldEnv(data_dir=str(tmp_path))
     assert env.tasks == ["a é", "b/game"]
     assert env.digest("a é") == env.digest("b/game")

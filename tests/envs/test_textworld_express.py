@@ -11,13 +11,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from random import Random
+from unittest.mock import Mock
 
 import gymnasium as gym
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reflexgrad_gym import check_env, extras, fork, with_fault
+from reflexgrad_gym import TaskGroups, check_env, extras, fork, with_fault
 from reflexgrad_gym.errors import NoSolution, UsageError
 from reflexgrad_gym.textworld_express import GAMES, TextWorldExpressEnv
 from reflexgrad_gym.textworld_express.simulator import SIMULATOR
@@ -153,6 +154,7 @@ def test_forks_pickles_and_threads_share_one_jvm_and_few_java_games(monkeypatch)
     alone, jvm = list(map(play, range(12))), SIMULATOR.jvm
     forget()
     monkeypatch.setattr(SIMULATOR, "most_games", 2)
+    monkeypatch.setattr(SIMULATOR, "envs", Mock(__len__=lambda _: 0))
     monkeypatch.setattr(SIMULATOR, "_games", {})
     monkeypatch.setattr(SIMULATOR, "_idle", [])
     with ThreadPoolExecutor(6) as threads:
@@ -164,6 +166,19 @@ def test_forks_pickles_and_threads_share_one_jvm_and_few_java_games(monkeypatch)
     assert copy.solution() == env.solution()
     assert wins(copy)
     assert wins(fork(env))
+
+
+def test_a_vector_env_wider_than_the_pool_of_java_games_replays_nothing(monkeypatch):
+    forget()
+    monkeypatch.setattr(SIMULATOR, "most_games", 2)
+    monkeypatch.setattr(SIMULATOR, "_games", {}, raising=False)
+    monkeypatch.setattr(SIMULATOR, "_idle", [], raising=False)
+    envs = TaskGroups(gym.make_vec(ENV, 6, "sync", split="train", games="coin"))
+    envs.reset(seed=0)
+    monkeypatch.setattr(SIMULATOR, "_send", send := Mock(wraps=SIMULATOR._send))
+    for _ in range(3):
+        envs.step(["inventory"] * 6)
+    assert send.call_count == 18
 
 
 def test_an_episode_outlives_its_jvm():

@@ -85,3 +85,10 @@ def test_progress_pays_once_and_undoing_it_costs_as_much():
     share = 2 / (len(fetch) + 2)
     assert rewards[:, 0] == pytest.approx([share] * len(fetch) + [-share, share, share, share + 1])
     assert not rewards[:, 1].any()
+
+
+def test_the_spec_of_a_dense_reward_gives_the_same_env():
+    env = ProgressReward(gym.make("reflexgrad_gym/Stall-v0"), weight=2)
+    twin = gym.make(env.spec)
+    twin.reset(options={"task": "test-plain-00"})
+    assert (str(twin), twin.step("take comb")[1]) == (str(env), 1)

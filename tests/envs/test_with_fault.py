@@ -97,7 +97,8 @@ def test_a_seed_gives_one_episode_with_one_fault_that_leaves_it_winnable(case, s
     infos = [info for _, info in turns]
     assert infos[-1]["is_success"] or not infos[-1]["winnable"]
     if (step := infos[-1]["fault_step"]) is None:
-        assert case[1] == "dead-end" or not infos[-1]["is_success"]
+        # These two search for their chance, within a bound.
+        assert case[1] in ("dead-end", "wrong-start") or not infos[-1]["is_success"]
         return
     assert [it["fault_step"] for it in infos] == [None] * step + [step] * (len(infos) - step)
     assert infos[step]["winnable"]

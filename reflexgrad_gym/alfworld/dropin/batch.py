@@ -27,6 +27,9 @@ class BatchEnv:
         max_episode_steps: A game is done after this many commands. 0 or None means no limit.
         domain_randomization: Number the objects afresh at each reset, by Python's `random`.
         expert_plan: Add `extra.expert_plan` to the infos.
+
+    Example:
+        env = AlfredTWEnv(config).init_env(batch_size=8)
     """
 
     def __init__(
@@ -127,13 +130,12 @@ class _Episode:
     def __init__(self, gamefile: str, randomize: bool) -> None:
         self.gamefile, self.steps, self.done = gamefile, 0, False
         self.history: tuple[str, ...] = ()
-        self.ids: list[str] = []
-        game = open_game(gamefile)
+        self.state, self.ids = open_game(gamefile), list[str]()
         if randomize:
-            self.ids = list(game.start.game.ids)
+            self.ids += self.state.game.ids
             random.shuffle(self.ids)
-            game = open_game(gamefile, self.ids)
-        self.state, self.text = game.start, game.intro
+            self.state = open_game(gamefile, self.ids)
+        self.text = self.state.game.intro
 
     def play(self, command: str, limit: int | None) -> None:
         reply, state = self.state.play(command)

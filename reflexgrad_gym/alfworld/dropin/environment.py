@@ -8,20 +8,15 @@ from operator import getitem
 from pathlib import Path
 from typing import Any
 
-from reflexgrad_gym.alfworld.download import GAME_FILE
+from reflexgrad_gym.alfworld.download import GAME_FILE, GOALS_FILE
 from reflexgrad_gym.alfworld.dropin.batch import BatchEnv
-from reflexgrad_gym.alfworld.engine.file import is_solvable, read_game_file
+from reflexgrad_gym.alfworld.env import CATEGORIES
+from reflexgrad_gym.alfworld.splits import is_solvable
 from reflexgrad_gym.errors import UsageError
+from reflexgrad_gym.files import read_game_file
 from reflexgrad_gym.typos import check_names
 
-TASK_TYPES = {
-    1: "pick_and_place_simple",
-    2: "look_at_obj_in_light",
-    3: "pick_clean_then_place_in_recep",
-    4: "pick_heat_then_place_in_recep",
-    5: "pick_cool_then_place_in_recep",
-    6: "pick_two_obj_and_place",
-}
+TASK_TYPES = dict(enumerate(CATEGORIES, 1))
 DATA_PATHS = {
     "train": "dataset.data_path",
     "eval_in_distribution": "dataset.eval_id_data_path",
@@ -31,7 +26,6 @@ STEP_LIMITS = {
     "dqn": "rl.training.max_nb_steps_per_episode",
     "dagger": "dagger.training.max_nb_steps_per_episode",
 }
-TRAJECTORY_FILE = "traj_data.json"
 TASK_TYPE = re.compile(rb'"task_type"\s*:\s*"([^"]*)"')
 DATA_VARIABLE = re.compile(r"\$(ALFWORLD_DATA\b|\{ALFWORLD_DATA\})")
 
@@ -142,7 +136,7 @@ def _expand(path: str) -> str:
 def _find_games(folder: str, task_types: Collection[str]) -> Iterator[str]:
     """In the alfworld package's order, which decides what a limit keeps and a seed deals."""
     trials = {
-        root: TRAJECTORY_FILE in files
+        root: GOALS_FILE in files
         for root, _, files in os.walk(folder, topdown=False)
         if GAME_FILE in files and not re.search("movable|Sliced", root.removeprefix(folder))
     }
@@ -150,9 +144,9 @@ def _find_games(folder: str, task_types: Collection[str]) -> Iterator[str]:
     for root in [root for root, has_trajectory in trials.items() if has_trajectory] or trials:
         trial = Path(root)
         if trials[root]:  # Parsing all of these large files would take seconds.
-            stated = TASK_TYPE.search((trial / TRAJECTORY_FILE).read_bytes())
+            stated = TASK_TYPE.search((trial / GOALS_FILE).read_bytes())
             if not stated:
-                raise UsageError(f"{trial / TRAJECTORY_FILE} has no task_type.")
+                raise UsageError(f"{trial / GOALS_FILE} has no task_type.")
             task_type = stated[1].decode()
         else:
             task_type = trial.parent.name.partition("-")[0]

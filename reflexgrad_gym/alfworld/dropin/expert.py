@@ -5,37 +5,19 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Self
 
-from reflexgrad_gym.alfworld.engine import (
-    LoadedGame,
-    NoSolution,
-    State,
-    load_game,
-    solve,
-    start_game,
-)
-from reflexgrad_gym.alfworld.engine.file import read_game_file
-from reflexgrad_gym.alfworld.planner import commands_of, planner_of
+from reflexgrad_gym.alfworld.engine import State, load_game
+from reflexgrad_gym.alfworld.planner import solution
+from reflexgrad_gym.errors import NoSolution
+from reflexgrad_gym.files import read_game_file
 
 NO_PLAN = "look"
 """The alfworld package's expert falls back on this too, so `plan[0]` is always there."""
 
 
-def open_game(gamefile: str, ids: Sequence[str] = ()) -> LoadedGame:
-    """The game in a file, with its objects numbered in the order of `ids` if there are any."""
-    game = load_game(read_game_file(gamefile), str(gamefile))
-    return start_game(game.start.game.renumbered(ids)) if ids else game
-
-
-def _plan(start: State, state: State) -> list[str]:
-    if planner := planner_of(start):
-        if not (route := planner.route(state)):
-            return []
-        if commands := commands_of(route, state):
-            return commands
-    try:
-        return solve(state)
-    except NoSolution:
-        return []
+def open_game(gamefile: str, ids: Sequence[str] = ()) -> State:
+    """A file's first state, with its objects numbered in the order of `ids` if there are any."""
+    start = load_game(read_game_file(gamefile), str(gamefile))
+    return State.initial(start.game.renumbered(ids)) if ids else start
 
 
 class ExpertPlan(UserList[str], list[str]):  # type: ignore[misc]
@@ -56,10 +38,13 @@ class ExpertPlan(UserList[str], list[str]):  # type: ignore[misc]
     @cached_property
     def data(self) -> list[str]:  # type: ignore[override]
         gamefile, ids, history = self._position
-        state = start = open_game(gamefile, ids).start
+        state = start = open_game(gamefile, ids)
         for command in history:
             _, state = state.play(command)
-        return _plan(start, state) or [NO_PLAN]
+        try:
+            return solution(start, state) or [NO_PLAN]
+        except NoSolution:
+            return [NO_PLAN]
 
     def __copy__(self) -> list[str]:  # type: ignore[override]
         return list(self.data)

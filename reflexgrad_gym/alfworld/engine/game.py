@@ -8,12 +8,13 @@ from itertools import chain
 from operator import itemgetter
 from typing import Any, Self
 
-from reflexgrad_gym.alfworld.engine.file import GameFileError, read_sections
 from reflexgrad_gym.alfworld.engine.grammar import Placeholder, Symbol, negate, read_grammar
 from reflexgrad_gym.alfworld.engine.names import readable_names
 from reflexgrad_gym.alfworld.engine.narration import Narrator, action_scope, has_exact_type
 from reflexgrad_gym.alfworld.engine.pddl import Problem, read_problem
-from reflexgrad_gym.alfworld.engine.query import (
+from reflexgrad_gym.alfworld.engine.rules import Rule, Rules, compile_rules, reachable
+from reflexgrad_gym.files import GameFileError, read_json_object
+from reflexgrad_gym.query import (
     Facts,
     Relation,
     Row,
@@ -22,10 +23,18 @@ from reflexgrad_gym.alfworld.engine.query import (
     has_type,
     work_limit,
 )
-from reflexgrad_gym.alfworld.engine.rules import Rule, Rules, compile_rules, reachable
 
 INTRO = (Symbol("intro"),)
 NO_ROWS = Relation()
+
+
+def read_sections(content: bytes) -> dict[str, Any]:
+    """The JSON envelope of a `.tw-pddl` file."""
+    sections = read_json_object(content, "the file")
+    for name in ("pddl_domain", "pddl_problem", "grammar"):
+        if not isinstance(sections.get(name), str):
+            raise GameFileError(f"the file has no {name!r} text")
+    return sections
 
 
 class Game:
@@ -71,16 +80,17 @@ class Game:
             for name in (fluent, negate(fluent))
             if name not in self.rules.fluents - self.rules.conditional
         }
-
-    def intro(self) -> str:
-        """The text that opens the game."""
-        return self.narrator.say(INTRO, self.facts, work_limit(), action_scope(()), ())
+        self.intro = self._say_intro()
 
     def renumbered(self, ids: Sequence[str]) -> Self:
         """The same game with its objects numbered in the order of `ids`, a shuffle of its own."""
         twin = copy(self)
         twin._name(ids, work_limit())
+        twin.intro = twin._say_intro()
         return twin
+
+    def _say_intro(self) -> str:
+        return self.narrator.say(INTRO, self.facts, work_limit(), action_scope(()), ())
 
     def _name(self, ids: Sequence[str], tick: Tick) -> None:
         self.ids = tuple(ids)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from reflexgrad_gym.alfworld.engine.file import GameFileError, read_json_object
+from reflexgrad_gym.files import GameFileError, read_json_object
 
 MAX_EXPRESSION = 300
 MAX_CONDITION = 2_000
@@ -60,7 +60,7 @@ class ActionText(NamedTuple):
     reply: Text
 
 
-class Grammar(NamedTuple):
+class TextGrammar(NamedTuple):
     actions: dict[str, ActionText]
     rules: dict[str, list[tuple[TextCondition | None, Text]]]
 
@@ -88,8 +88,8 @@ _FACT = re.compile(r"\s*(!?)([\w/]+)\s*\(([^()]*)\)\s*")
 _PLACEHOLDER = re.compile(r"\s*+([\w']+)\s*+(?::\s*([\w/-]+))?\s*")
 
 
-def read_grammar(source: str) -> Grammar:
-    grammar = Grammar({}, {})
+def read_grammar(source: str) -> TextGrammar:
+    grammar = TextGrammar({}, {})
     position = 0
     while not _END.match(source, position):
         if action := _ACTION.match(source, position):

@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any
 
-from reflexgrad_gym.alfworld.engine.file import GameFileError
 from reflexgrad_gym.alfworld.engine.grammar import (
     Each,
     Field,
-    Grammar,
     Placeholder,
     Symbol,
     Text,
     TextCondition,
+    TextGrammar,
 )
-from reflexgrad_gym.alfworld.engine.query import (
+from reflexgrad_gym.files import GameFileError
+from reflexgrad_gym.query import (
     EQUALS,
     Atom,
     Clause,
@@ -78,7 +78,9 @@ def action_scope(parameters: tuple[Placeholder, ...]) -> Scope:
 
 
 class Narrator:
-    def __init__(self, grammar: Grammar, types: dict[str, str], names: dict[str, str]) -> None:
+    """Expands a grammar's texts, given each object's type and readable name."""
+
+    def __init__(self, grammar: TextGrammar, types: dict[str, str], names: dict[str, str]) -> None:
         self._rules, self._types = grammar.rules, types
         self._fields: dict[str, Callable[[str], str]] = {
             "id": str,

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from itertools import count
 from typing import Any, NamedTuple
 
-from reflexgrad_gym.alfworld.engine.file import GameFileError
-from reflexgrad_gym.alfworld.engine.query import EQUALS, Atom, Clause, Row, has_type
+from reflexgrad_gym.files import GameFileError
+from reflexgrad_gym.query import EQUALS, Atom, Clause, Row, has_type
 
 MAX_DEPTH = 40
 MAX_TYPES = 200
@@ -18,7 +18,7 @@ MAX_EXPANSION = 50_000
 Tree = list[Any]
 
 
-class Effect(NamedTuple):
+class EffectSchema(NamedTuple):
     atom: Atom
     adds: bool
     condition: Clause
@@ -30,7 +30,7 @@ class ActionSchema(NamedTuple):
     name: str
     parameters: dict[str, str]
     preconditions: list[Clause]
-    effects: list[Effect]
+    effects: list[EffectSchema]
 
 
 class Domain(NamedTuple):
@@ -220,7 +220,9 @@ class _FormulaReader:
         clause = Clause((self.atom(tree, scope),))
         return [clause if true else ~clause]
 
-    def effects(self, tree: Any, scope: dict[str, str], when: list[Clause]) -> Iterator[Effect]:
+    def effects(
+        self, tree: Any, scope: dict[str, str], when: list[Clause]
+    ) -> Iterator[EffectSchema]:
         match tree:
             case ["and", *parts]:
                 for part in parts:
@@ -237,7 +239,7 @@ class _FormulaReader:
                 if atom.predicate == EQUALS or atom.predicate not in self.domain.predicates:
                     raise _unsupported("effect", tree)
                 self.spend(len(when))
-                yield from (Effect(atom, literal is tree, clause) for clause in when)
+                yield from (EffectSchema(atom, literal is tree, clause) for clause in when)
 
     def atom(self, tree: Any, scope: dict[str, str]) -> Atom:
         match tree:

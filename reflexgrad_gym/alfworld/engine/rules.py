@@ -9,9 +9,9 @@ is left, whether its `when` holds or not.
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 
-from reflexgrad_gym.alfworld.engine.file import GameFileError
-from reflexgrad_gym.alfworld.engine.pddl import ActionSchema, Effect, read_domain
-from reflexgrad_gym.alfworld.engine.query import (
+from reflexgrad_gym.alfworld.engine.pddl import ActionSchema, EffectSchema, read_domain
+from reflexgrad_gym.files import GameFileError
+from reflexgrad_gym.query import (
     EQUALS,
     Atom,
     Clause,
@@ -167,11 +167,11 @@ class Rule:
         facts = ground(literals, row, self._fluents)
         return sorted({(name.partition("/")[0], ids) for name, ids in facts}), self.action.name, row
 
-    def _compile(self, effect: Effect, condition: Clause) -> tuple[str, bool, Query]:
+    def _compile(self, effect: EffectSchema, condition: Clause) -> tuple[str, bool, Query]:
         query = compile_query(condition, self._variables, effect.atom.terms)
         return effect.atom.predicate, effect.adds, query
 
-    def _kept(self, effect: Effect) -> Clause:
+    def _kept(self, effect: EffectSchema) -> Clause:
         """Where the stock engine keeps `effect`, going by nothing that changes in play."""
         atom, adds, condition = effect
         known = self.precondition
@@ -192,7 +192,7 @@ class Rule:
                 dropped += [other.condition & c for c in _coincidences((atom,), (other.atom,))]
         return Clause(atoms, tuple(dropped))
 
-    def _can_delete(self, effect: Effect) -> Clause:
+    def _can_delete(self, effect: EffectSchema) -> Clause:
         """Deleting a fact that could never hold is no effect either."""
         if effect.adds or effect.atom in self.precondition.atoms:
             return Clause()

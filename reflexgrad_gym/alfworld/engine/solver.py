@@ -7,8 +7,6 @@ landmarks. The real search then makes as few moves as it can that reach no landm
 import heapq
 from functools import cache
 
-from reflexgrad_gym.alfworld.engine.file import GameFileError, in_file
-from reflexgrad_gym.alfworld.engine.query import Clause, Row, compile_query, work_limit
 from reflexgrad_gym.alfworld.engine.rules import (
     MAX_EXPLORATION,
     Causes,
@@ -20,8 +18,8 @@ from reflexgrad_gym.alfworld.engine.rules import (
 )
 from reflexgrad_gym.alfworld.engine.state import State
 from reflexgrad_gym.errors import NoSolution
-
-__all__ = ["NoSolution", "solve"]
+from reflexgrad_gym.files import GameFileError, in_file
+from reflexgrad_gym.query import Clause, Row, compile_query, work_limit
 
 
 def solve(start: State, goals: list[Clause] | None = None, max_states: int = 5_000) -> list[str]:

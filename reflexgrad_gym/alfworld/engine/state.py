@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import repeat
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
-from reflexgrad_gym.alfworld.engine.file import GameFileError, in_file
 from reflexgrad_gym.alfworld.engine.game import Game, Verb
-from reflexgrad_gym.alfworld.engine.grammar import Grammar, negate
-from reflexgrad_gym.alfworld.engine.query import Facts, Relation, Row, Tick, work_limit
-from reflexgrad_gym.alfworld.engine.rules import Rule, Rules, reachable
+from reflexgrad_gym.alfworld.engine.grammar import negate
+from reflexgrad_gym.alfworld.engine.rules import Rule, reachable
+from reflexgrad_gym.files import GameFileError, in_file
+from reflexgrad_gym.query import Facts, Relation, Row, Tick, work_limit
 
 
 class State:
@@ -53,6 +53,10 @@ class State:
             self.won = before.won
         else:
             self.won = any(query(facts, tick, ()) for query in game.goal_queries)
+
+    @classmethod
+    def initial(cls, game: Game) -> Self:
+        return cls(game, game.facts, game.narrated_facts, work_limit())
 
     def play(self, command: str) -> tuple[str | None, "State"]:
         """The reply and the next state. A command that is not on offer gets no reply."""
@@ -128,36 +132,22 @@ class State:
         return _restore, (self.game.content, self.game.origin, self.game.ids, facts, narrated)
 
 
-class LoadedGame(NamedTuple):
-    """A game that is ready to play: its first state, and the text that opens it."""
-
-    start: State
-    intro: str
-    grammar: Grammar
-    rules: Rules
-
-
 @lru_cache(maxsize=256)
-def load_game(content: bytes, origin: str) -> LoadedGame:
-    """The game in the bytes of a `.tw-pddl` file. Errors call the file `origin`.
+def load_game(content: bytes, origin: str) -> State:
+    """The first state of the game in the bytes of a `.tw-pddl` file. Errors call it `origin`.
 
     Example:
-        state = load_game(path.read_bytes(), path.name).start
+        state = load_game(path.read_bytes(), path.name)
         reply, state = state.play(state.commands[0])
     """
     try:
-        return start_game(Game(content, origin))
+        return State.initial(Game(content, origin))
     except GameFileError as error:
         raise in_file(origin, error) from None
 
 
-def start_game(game: Game) -> LoadedGame:
-    start = State(game, game.facts, game.narrated_facts, work_limit())
-    return LoadedGame(start, game.intro(), game.grammar, game.rules)
-
-
 def _restore(content: bytes, origin: str, ids: Row, *saved: dict[str, frozenset[Row]]) -> State:
-    game = load_game(content, origin).start.game
+    game = load_game(content, origin).game
     game = game if game.ids == ids else game.renumbered(ids)
     facts, narrated = ({name: Relation(rows) for name, rows in part.items()} for part in saved)
     return State(game, game.facts | facts, narrated, work_limit())

@@ -1,4 +1,4 @@
-"""Facts, and compiled questions about them. Both the rules and the narration ask them."""
+"""Conjunctive queries over facts, compiled to Python. ALFWorld's and TextWorld's rules use them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -7,7 +7,7 @@ from operator import itemgetter
 from types import CodeType
 from typing import Any, NamedTuple
 
-from reflexgrad_gym.alfworld.engine.file import GameFileError
+from reflexgrad_gym.files import GameFileError
 
 EQUALS = "=/2"
 MAX_ATOMS = 300

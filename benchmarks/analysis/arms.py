@@ -11,7 +11,7 @@ from reflexgrad_agents.registry import AGENT_NAMES
 from reflexgrad_benchmarks.analysis import statistics
 from reflexgrad_benchmarks.analysis.setups import Setup
 from reflexgrad_benchmarks.analysis.statistics import Estimate, Sample, TaskResults, success_rate
-from reflexgrad_benchmarks.analysis.summary import EpisodeSummary, StepCounts
+from reflexgrad_benchmarks.analysis.summary import EpisodeSummary, StepCounts, UsageFigures
 from reflexgrad_benchmarks.records import AgentEntry
 from reflexgrad_benchmarks.run import Run
 
@@ -173,18 +173,34 @@ class Arm:
             return None
         return 100 * statistics.mean_of_tasks(self.results(lambda it: any(it.all_wins[:trial])))
 
-    def mean_calls(self, *, all_trials: bool = False) -> float | None:
-        """For an episode: by default for its first trial, which is what success counts."""
-        return self._mean([e.all_calls if all_trials else e.calls for e in self.episodes.values()])
+    @cached_property
+    def calls(self) -> float | None:
+        """The mean of the first trials, which are what success counts."""
+        return self._mean([episode.calls for episode in self.episodes.values()])
 
-    def mean_usage(self, field: str, role: str | None = None) -> float | None:
-        """One field of `RoleUsage` over all of an episode's trials, for one role or for all."""
+    @cached_property
+    def all_calls(self) -> float | None:
+        return self._mean([episode.all_calls for episode in self.episodes.values()])
+
+    @cached_property
+    def usage(self) -> UsageFigures:
+        """The mean of an episode, over all its trials and roles."""
         episodes = self.episodes.values()
-        gaps = (e.all_calls is None or (e.all_calls and not e.usage) for e in episodes)
-        if role is None and any(gaps):
-            return None
-        usages = (it for e in episodes for name, it in e.usage.items() if role in {None, name})
-        return self._mean([getattr(usage, field) for usage in usages])
+        if any(it.all_calls is None or (it.all_calls and not it.usage) for it in episodes):
+            return UsageFigures()
+        return self._mean_usage([usage for it in episodes for usage in it.usage.values()])
+
+    @cached_property
+    def usage_by_role(self) -> dict[str, UsageFigures]:
+        usages = defaultdict(list)
+        for episode in self.episodes.values():
+            for role, usage in episode.usage.items():
+                usages[role].append(usage)
+        return {role: self._mean_usage(usages[role]) for role in sorted(usages)}
+
+    def _mean_usage(self, usages: Sequence[UsageFigures]) -> UsageFigures:
+        fields = range(len(UsageFigures._fields))
+        return UsageFigures(*(self._mean([usage[field] for usage in usages]) for field in fields))
 
     def _mean(self, values: Sequence[Any]) -> float | None:
         """One unknown part leaves the mean unknown."""

@@ -26,7 +26,7 @@ def figure(study: Study, arm: Arm, id: str) -> Value:
         case ["category", name]:
             return 100 * rate.value if (rate := arm.category_rates.get(name)) else None
         case ["calls"]:
-            return arm.mean_calls()
+            return arm.calls
         case ["calls-per-point"]:
             return study.calls_per_point(arm)
         case ["welch-t" | "welch-p" as kind, method]:

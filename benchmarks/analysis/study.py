@@ -52,7 +52,7 @@ class Study:
     def calls_per_point(self, arm: Arm) -> float | None:
         """The calls beyond zero-shot's for each point gained over it, where there is a gain."""
         base = self.baseline(arm)
-        calls, base_calls = arm.mean_calls(), base.mean_calls() if base else None
+        calls, base_calls = arm.calls, base.calls if base else None
         points = self.gain(arm, base)
         if not calls or base_calls is None or points is None or points < 1e-9:
             return None

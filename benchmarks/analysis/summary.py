@@ -32,18 +32,18 @@ class StepCounts(NamedTuple):
         return self.fast + self.slow + self.cool
 
 
-class RoleUsage(NamedTuple):
-    """The fields of one role's `Usage` that a report shows."""
+class UsageFigures(NamedTuple):
+    """The fields of `Usage` that a report shows, or their means. None is unknown."""
 
-    calls: int
-    input_tokens: int | None
-    output_tokens: int | None
-    cached_tokens: int | None
-    reasoning_tokens: int | None
-    cost: float | None
+    calls: float | None = None
+    input_tokens: float | None = None
+    cached_tokens: float | None = None
+    output_tokens: float | None = None
+    reasoning_tokens: float | None = None
+    cost: float | None = None
 
 
-_spent = attrgetter(*RoleUsage._fields)
+_spent = attrgetter(*UsageFigures._fields)
 
 
 class EpisodeSummary:
@@ -67,7 +67,7 @@ class EpisodeSummary:
         self.recorded_cause = episode.cause
         self.calls, self.all_calls = first.calls, episode.calls
         self.all_wins = [trial.success for trial in episode.trials]
-        self.usage = {role: RoleUsage(*_spent(usage)) for role, usage in episode.usage.items()}
+        self.usage = {role: UsageFigures(*_spent(usage)) for role, usage in episode.usage.items()}
         self.unreadable = episode.unreadable
         self.simulated_steps = episode.simulated_steps
         self.privileged = episode.privileged

@@ -24,7 +24,7 @@ def answers(study: Study, focus: Arm, family: Sequence[Comparison]) -> list[Find
     return [
         _best(study, study.by_setup[focus.setup]),
         Finding(f"Is {focus.label} better?", _standing(mine), " ".join(_merits(focus, mine))),
-        Finding("At what cost?", _calls(focus), " ".join(_costs(focus, study.rivals(focus)))),
+        Finding("At what cost?", _calls(focus.calls), " ".join(_costs(focus, study.rivals(focus)))),
         _failure(focus),
     ]
 
@@ -105,30 +105,29 @@ def _listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def _calls(focus: Arm) -> str:
-    calls = focus.mean_calls()
+def _calls(calls: float | None) -> str:
     if calls is None:
         return "Unknown"
     return f"{calls:.1f} calls a task" if calls else "No model calls"
 
 
 def _costs(focus: Arm, rivals: Sequence[Arm]) -> Iterator[str]:
-    calls = focus.mean_calls()
-    if not calls:
-        yield "It costs nothing." if calls == 0 else "It may call a model that is not metered."
+    if not focus.calls:
+        is_free = focus.calls == 0
+        yield "It costs nothing." if is_free else "It may call a model that is not metered."
         return
-    if paying := [rival for rival in rivals if rival.mean_calls()]:
+    if paying := [rival for rival in rivals if rival.calls]:
         best = max(paying, key=lambda rival: rival.rate.value)
         which = ", the best of the others that call a model" if len(paying) > 1 else ""
-        yield f"Against {best.mean_calls():.1f} for {name(best)}{which}."
-    tokens_in, tokens_out = (focus.mean_usage(f) for f in ("input_tokens", "output_tokens"))
+        yield f"Against {best.calls:.1f} for {name(best)}{which}."
+    tokens_in, tokens_out = focus.usage.input_tokens, focus.usage.output_tokens
     retried = any(len(episode.all_wins) > 1 for episode in focus.episodes.values())
     task = "Over all its trials, a task" if retried else "A task"
     if tokens_in is None or tokens_out is None:
         yield "Its tokens are unknown."
     else:
         yield f"{task} takes {tokens_in:,.0f} tokens in and {tokens_out:,.0f} out."
-    cost = focus.mean_usage("cost")
+    cost = focus.usage.cost
     yield "Its price is unknown." if cost is None else f"That costs ${dollars(cost)}."
 
 

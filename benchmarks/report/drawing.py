@@ -1,22 +1,26 @@
 """A plot as a figure for a paper: its title, source and legend are inside it."""
 
 import io
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import accumulate, cycle
 from math import ceil
+from pathlib import Path
 from textwrap import fill, wrap
 from typing import Any
 
 import matplotlib.style
+from fontTools.ttLib import TTFont  # type: ignore[import-untyped]
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
+from matplotlib.font_manager import FontProperties, findfont
 from matplotlib.lines import Line2D
+from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator
 
 from reflexgrad_benchmarks.analysis.setups import describe
+from reflexgrad_benchmarks.files import write_whole
 from reflexgrad_benchmarks.report.build import Report
 from reflexgrad_benchmarks.report.plots import Plot, Point, Series
 from reflexgrad_benchmarks.report.table import MARKS
@@ -61,8 +65,11 @@ _UNDATED: dict[str, dict[str, None]] = {
 def draw(report: Report, plot: Plot, formats: Sequence[str]) -> list[bytes]:
     """The figure in each of `formats`: pdf, svg or png."""
     files = []
-    with _style(plot):
+    salt = {"svg.hashsalt": f"{plot.id} {plot.setup}"}  # Ids must differ within one page.
+    with matplotlib.style.context(["default", _STYLE | salt]):
         figure = _figure(report, plot)
+        for text in figure.findobj(Text):
+            text.get_fontproperties().set_file(_font_file())
         for format in formats:
             file = io.BytesIO()
             figure.savefig(file, format=format, dpi=300, metadata=_UNDATED.get(format))
@@ -70,11 +77,17 @@ def draw(report: Report, plot: Plot, formats: Sequence[str]) -> list[bytes]:
     return files
 
 
-@contextmanager
-def _style(plot: Plot) -> Iterator[None]:
-    salt = {"svg.hashsalt": f"{plot.id} {plot.setup}"}  # Ids must differ within one page.
-    with matplotlib.style.context(["default", _STYLE | salt]):
-        yield
+@cache
+def _font_file() -> Path:
+    """The default font less its OpenType layout tables, whose parsing is half of a PDF's time."""
+    path = Path(matplotlib.get_cachedir(), "reflexgrad-DejaVuSans.ttf")
+    if not path.exists():
+        with TTFont(findfont("DejaVu Sans")) as font:
+            for table in {"GDEF", "GPOS", "GSUB", "MATH"}.intersection(font.keys()):
+                del font[table]
+            font.save(data := io.BytesIO())
+        write_whole(path, [data.getvalue()])
+    return path
 
 
 def _figure(report: Report, plot: Plot) -> Figure:

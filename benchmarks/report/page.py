@@ -104,8 +104,8 @@ def _standings(study: Study) -> list[dict[str, Any]]:
                     "verdict": other in against and against[other].verdict,
                     "test": other in against and comparison_cells(against[other]),
                     "published": published_success(other),
-                    "calls": number(other.mean_calls()),
-                    "cost": dollars(other.mean_usage("cost")),
+                    "calls": number(other.calls),
+                    "cost": dollars(other.usage.cost),
                 }
                 for other in sorted(study.by_setup[arm.setup], key=lambda a: -a.rate.value)
             ],

@@ -84,7 +84,7 @@ def _steps(arms: Sequence[Arm]) -> Plot:
 
 
 def _calls(arms: Sequence[Arm]) -> Plot:
-    known = {arm: calls for arm in arms if (calls := arm.mean_calls()) is not None}
+    known = {arm: calls for arm in arms if (calls := arm.calls) is not None}
     series = {name(arm).text: [_point(calls, arm.rate)] for arm, calls in known.items()}
     note = " (agents with unknown calls are left out)" if len(known) < len(arms) else ""
     panels = {"": series if any(known.values()) else {}}

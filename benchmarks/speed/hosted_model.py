@@ -7,8 +7,7 @@ from functools import partial
 from statistics import fmean
 from typing import Any
 
-from rich.console import Console
-from rich.table import Table
+import openai
 
 from reflexgrad_agents.models import Request, load_model
 from reflexgrad_agents.models.chat import messages
@@ -34,10 +33,6 @@ def milliseconds(call: Callable[[], object], in_flight: int) -> float:
 
 
 def main() -> None:
-    import openai
-
-    table = Table("In flight", "SDK, ms", "Ours, ms", "Ratio")
-    table.title = "CPU time of one call, at 0.5 s latency"
     turns: Any = messages(PROMPT)
     for in_flight in IN_FLIGHT:
         with (
@@ -47,8 +42,7 @@ def main() -> None:
             write = partial(load_model("openai/any", server.url).write, Request(PROMPT))
             create = partial(client.chat.completions.create, model="any", messages=turns)
             ours, theirs = milliseconds(write, in_flight), milliseconds(create, in_flight)
-        table.add_row(str(in_flight), f"{theirs:.2f}", f"{ours:.2f}", f"{theirs / ours:.1f}x")
-    Console().print(table)
+        print(f"{in_flight} in flight: {ours:.2f} ms of CPU a call, the SDK {theirs:.2f} ms")
 
 
 if __name__ == "__main__":

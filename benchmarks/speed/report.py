@@ -10,7 +10,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -24,9 +23,8 @@ from reflexgrad_benchmarks.envs import make_env
 from reflexgrad_benchmarks.episode import play_episode
 from reflexgrad_benchmarks.experiment import planned_keys
 from reflexgrad_benchmarks.records import AgentEntry, Episode, Manifest, ModelEntry
-from reflexgrad_benchmarks.report.table import Row, Table
-from reflexgrad_benchmarks.report.text import markdown_table
 from reflexgrad_benchmarks.run.writer import Writer, pack
+from reflexgrad_benchmarks.speed import seconds
 
 TASKS, AGENTS, STEPS = 134, 10, 15
 BROWSER_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
@@ -73,12 +71,6 @@ def write_run(folder: Path, samples: list[tuple[Episode, bytes | None]], seeds: 
             writer.add(episode.model_copy(update=key._asdict()), trace)
 
 
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
 def seconds_to_open(page_file: Path) -> str:
     """Until the whole file is loaded and the viewer shows an episode."""
     if not (find_spec("playwright") and (chromium := shutil.which("chromium"))):
@@ -91,47 +83,33 @@ def seconds_to_open(page_file: Path) -> str:
     return f"{took:.1f} s"
 
 
-def time_report(folder: Path) -> Row:
-    command = [sys.executable, "-m", "reflexgrad_benchmarks", "report", str(folder)]
+def time_command(folder: Path, *flags: str) -> str:
+    command = [sys.executable, "-m", "reflexgrad_benchmarks", "report", str(folder), *flags]
     start = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
-    building = time.perf_counter() - start
     if status:
         raise subprocess.CalledProcessError(status, command)
-    page = folder / "report.html"
-    megabytes = page.stat().st_size / 1e6
-    return {
-        "reflexgrad report": f"{building:.1f} s",
-        "Peak memory": f"{usage.ru_maxrss * 1024 / 1e6:.0f} MB",
-        "Page": f"{megabytes:.0f} MB",
-        "Opens in Chromium": seconds_to_open(page),
-    }
+    return f"{time.perf_counter() - start:.1f} s and {usage.ru_maxrss * 1024 / 1e6:.0f} MB"
 
 
-def time_test(tasks: int) -> Row:
-    differences = np.random.default_rng(0).integers(-10, 11, tasks)
-    ours = seconds(lambda: sign_flip_p(differences.tolist()))
-    peer = seconds(
-        lambda: stats.permutation_test([differences], np.sum, permutation_type="samples")
-    )
-    return {
-        "Tasks": f"{tasks:,}",
-        "Our exact paired test": f"{1000 * ours:.1f} ms",
-        "scipy.stats.permutation_test, 9,999 resamples": f"{1000 * peer:,.0f} ms",
-        "Ratio": f"{peer / ours:,.0f}x",
-    }
+def time_test(tasks: int) -> str:
+    gaps = np.random.default_rng(0).integers(-10, 11, tasks)
+    ours = seconds(lambda: sign_flip_p(gaps.tolist()))
+    peer = seconds(lambda: stats.permutation_test([gaps], np.sum, permutation_type="samples"))
+    return f"{1000 * ours:.1f} ms, against SciPy's {1000 * peer:,.0f} ms for 9,999 resamples"
 
 
 def main() -> None:
     samples = play_samples()
-    reports: list[Row] = []
-    for seeds in (1, 10):
-        with tempfile.TemporaryDirectory() as folder:
-            write_run(Path(folder), samples, seeds)
-            reports.append({"Episodes": f"{TASKS * AGENTS * seeds:,}", **time_report(Path(folder))})
-    for rows in (reports, [time_test(TASKS), time_test(10 * TASKS)]):
-        print(markdown_table(Table("", "", rows)), end="\n\n")
+    for scale in (1, 10):
+        with tempfile.TemporaryDirectory() as name:
+            folder, page = Path(name), Path(name, "report.html")
+            write_run(folder, samples, seeds=scale)
+            print(f"A report of {TASKS * AGENTS * scale:,} episodes: {time_command(folder)}")
+            print(f"Its page of {page.stat().st_size / 1e6:.0f} MB opens: {seconds_to_open(page)}")
+            print(f"One figure as PDF: {time_command(folder, '--plot=steps')}")
+        print(f"The paired test on {TASKS * scale:,} tasks: {time_test(TASKS * scale)}\n")
 
 
 if __name__ == "__main__":

@@ -183,7 +183,7 @@ def test_one_unknown_cost_leaves_the_sum_unknown(tmp_path):
 def test_a_users_agent_with_no_calls_in_format_1_is_not_called_free(tmp_path):
     players = dict.fromkeys(["my:Agent", "random"], lambda *_: trial(calls=0))
     arms = build_report(write_run(tmp_path, players, format=1)).study.arms
-    assert [arm.mean_usage("cost") for arm in arms] == [None, 0]
+    assert [arm.usage.cost for arm in arms] == [None, 0]
 
 
 def test_a_privileged_agent_is_marked_wherever_it_stands(tmp_path):

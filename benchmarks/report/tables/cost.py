@@ -23,12 +23,12 @@ def compute(study: Study) -> Iterator[Row]:
         trials = fmean(len(episode.all_wins) for episode in episodes)
         yield heading(arm) | {
             "Success %": number(100 * arm.rate.value),
-            "Calls": number(arm.mean_calls()),
+            "Calls": number(arm.calls),
             "Calls per point": optional(study.calls_per_point(arm), "z.2f"),
             "Steps": number(fmean(episode.steps for episode in episodes)),
             "Simulated steps": optional(fmean(it.simulated_steps for it in episodes) or None),
             "Trials": number(trials) if trials > 1 else None,
-            "Calls, all trials": number(arm.mean_calls(all_trials=True)) if trials > 1 else None,
+            "Calls, all trials": number(arm.all_calls) if trials > 1 else None,
         }
 
 
@@ -40,22 +40,25 @@ def compute(study: Study) -> Iterator[Row]:
 )
 def tokens(study: Study) -> Iterator[Row]:
     for arm in study.arms:
-        if arm.mean_calls(all_trials=True) != 0:
-            row, cost = heading(arm), arm.mean_usage("cost")
-            for kind in ("input", "cached", "output", "reasoning"):
-                row[kind.capitalize()] = number(arm.mean_usage(f"{kind}_tokens"), ",.0f")
-            total = cost and cost * len(arm.episodes)
-            yield row | {"USD a task": dollars(cost), "USD in all": dollars(total)}
+        if arm.all_calls != 0:
+            usage = arm.usage
+            yield heading(arm) | {
+                "Input": number(usage.input_tokens, ",.0f"),
+                "Cached": number(usage.cached_tokens, ",.0f"),
+                "Output": number(usage.output_tokens, ",.0f"),
+                "Reasoning": number(usage.reasoning_tokens, ",.0f"),
+                "USD a task": dollars(usage.cost),
+                "USD in all": dollars(usage.cost and usage.cost * len(arm.episodes)),
+            }
 
 
 @TableMaker("roles", "Calls and tokens by role", "Means for one task, all trials.")
 def by_role(study: Study) -> Iterator[Row]:
     for arm in study.arms:
-        roles = sorted({role for episode in arm.episodes.values() for role in episode.usage})
-        for role in roles if len(roles) > 1 else ():
+        for role, usage in arm.usage_by_role.items() if len(arm.usage_by_role) > 1 else ():
             yield heading(arm) | {
                 "Role": role,
-                "Calls": number(arm.mean_usage("calls", role)),
-                "Input": number(arm.mean_usage("input_tokens", role), ",.0f"),
-                "Output": number(arm.mean_usage("output_tokens", role), ",.0f"),
+                "Calls": number(usage.calls),
+                "Input": number(usage.input_tokens, ",.0f"),
+                "Output": number(usage.output_tokens, ",.0f"),
             }

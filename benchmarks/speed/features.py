@@ -30,7 +30,6 @@ from reflexgrad_gym.errors import MissingFile
 from reflexgrad_gym.extras import MissingExtra
 from reflexgrad_gym.typos import choose
 
-STEPS = 20
 Row = dict[str, str]
 
 
@@ -40,10 +39,11 @@ class World(NamedTuple):
     name: str
     options: dict[str, Any]
     episodes: int
+    steps: int = 15
     commands: tuple[str, ...] = ()
 
     def make(self, **options: Any) -> Any:
-        return make_env(self.name, max_steps=STEPS, **self.options, **options)
+        return make_env(self.name, max_steps=self.steps, **self.options, **options)
 
     def spread(self, count: int) -> list[str]:
         """Tasks of all kinds."""
@@ -54,7 +54,7 @@ class World(NamedTuple):
         """The seconds of a whole `reflexgrad run`."""
         command = [sys.executable, "-m", "reflexgrad_benchmarks", "run", f"--env={self.name}"]
         command += [f"--env-option={key}={value}" for key, value in self.options.items()]
-        command += [f"--limit={tasks}", f"--max-steps={STEPS}", *flags]
+        command += [f"--limit={tasks}", f"--max-steps={self.steps}", *flags]
         command += ["--agent=oracle" if self.commands else "--agent=random"]
         with tempfile.TemporaryDirectory() as folder:
             return seconds(partial(subprocess.check_output, command, cwd=folder))
@@ -63,11 +63,12 @@ class World(NamedTuple):
 DATA_DIR = os.environ.get("ALFWORLD_DATA", "~/.cache/alfworld")
 ROOMS = ("hallway", "kitchen", "outside", "greenhouse", "workshop")
 WALKING = tuple(f"{verb} to {room}" for room in ROOMS for verb in ("open door", "go"))
+TUNED_ON = "arithmetic,coin,cookingworld,twc"
 WORLDS = [
-    World("alfworld", {"split": "valid_train", "data_dir": DATA_DIR}, 100),
+    World("alfworld", {"split": "valid_train", "data_dir": DATA_DIR}, 60),
     World("textworld", {"split": "train"}, 18),
-    World("textworld-express", {"games": "arithmetic,coin,cookingworld,twc", "per_game": 100}, 40),
-    World("scienceworld", {"names": "find-plant"}, 2, WALKING),
+    World("textworld-express", {"games": TUNED_ON, "per_game": 100}, 40, steps=50),
+    World("scienceworld", {"names": "find-plant"}, 2, commands=WALKING),
 ]
 
 
@@ -86,8 +87,8 @@ def in_python(world: World, label: str, **options: Any) -> Row:
     figures = {"Reset": fmean(resets), "Step": fmean(steps)}
     for size in (4, 40):
         envs, steps = TaskGroups(SyncVectorEnv([partial(fork, env)] * size)), []
-        obs, _ = envs.reset(seed=0, options={"task": list(islice(cycle(tasks), size))})
-        for _ in range(STEPS // 2):
+        obs, _ = envs.reset(seed=0, options={"task": list(islice(cycle(world.spread(size)), size))})
+        for _ in range(5):
             with timed(steps):
                 obs, *_ = envs.step([rng.choice(it or world.commands) for it in obs["commands"]])
         figures[f"Step, {size} envs"] = fmean(steps) / size

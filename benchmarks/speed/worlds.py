@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from rich.console import Console
 
 from reflexgrad_benchmarks.speed import seconds
-from reflexgrad_benchmarks.speed.features import STEPS, WALKING, World, for_each_world, timed
+from reflexgrad_benchmarks.speed.features import WALKING, World, for_each_world, timed
 from reflexgrad_benchmarks.terminal import table
 from reflexgrad_gym import fork
 from reflexgrad_gym.textworld_express.suite import GAMES, Task
@@ -94,16 +94,16 @@ PEERS = {
     "alfworld": (alfworld, 4),
     "textworld": (textworld, 18),
     "textworld-express": (textworld_express, 200),
-    "scienceworld": (scienceworld, 6),
+    "scienceworld": (scienceworld, 4),
 }
 """Each with the number of tasks to play, half of them as the warm-up."""
 
 
-def play_peer(peer: Peer, task: str, times: Times) -> list[str]:
+def play_peer(peer: Peer, task: str, steps: int, times: Times) -> list[str]:
     rng, commands = Random(task), list[str]()
     with timed(times["Reset"]):
         offered = peer.reset(task)
-    while offered and len(commands) < STEPS:
+    while offered and len(commands) < steps:
         commands.append(rng.choice(sorted(offered)))
         with timed(times["Step"]):
             offered = peer.step(commands[-1])
@@ -117,7 +117,7 @@ def compare(world: World) -> None:
     for label, batch in (("", tasks[::2]), ("new task", tasks[1::2]), ("again", tasks[1::2])):
         ours, theirs = Times(list), Times(list)
         for task in batch:
-            commands = play_peer(peer, task, theirs)
+            commands = play_peer(peer, task, world.steps, theirs)
             with timed(ours["Reset"]):
                 env.reset(options={"task": task})
             ours["Step"] += [seconds(partial(env.step, command)) for command in commands]
@@ -127,7 +127,9 @@ def compare(world: World) -> None:
     if world.name == "textworld-express":  # The other packages take minutes over such a run.
         for tasks in map(world.spread, (40, 400)):
             with timed(loop := list[float]()):
-                list(map(partial(play_peer, make_peer(world), times=Times(list)), tasks))
+                peer = make_peer(world)
+                for task in tasks:
+                    play_peer(peer, task, world.steps, theirs)
             found[f"Command line, {len(tasks)} episodes"] = [world.command_line(len(tasks)), *loop]
     rows = [
         {f"{world.name}, ms": what, "Ours": f"{1e3 * fast:,.3f}", "Peer": f"{1e3 * slow:,.3f}"}

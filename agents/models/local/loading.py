@@ -1,7 +1,7 @@
 """From a model's name to a running engine."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
@@ -33,21 +33,31 @@ WORKING_BYTES = 2**29
 """For the activations of a pass, and the KV cache of one call."""
 
 
-def load(source: str, device_name: str, precision: str, cache_gb: float) -> tuple[Engine, Decoder]:
+def load(source: str, device: str, precision: str, cache_gb: float) -> tuple[Engine, Decoder]:
+    """From the hub's cache, with no request. The hub is asked only if that copy does not load."""
+    if not Path(source).exists():
+        with suppress(OSError, ValueError, RuntimeError):
+            # `transformers` downloads this file last.
+            last = cached_file(source, "generation_config.json", local_files_only=True)
+            return _load(str(Path(str(last)).parent), device, precision, cache_gb)
     try:
-        device = hardware.choose_device(device_name)
-        precision = hardware.choose_precision(precision, device)
-        # First, because its errors say best what is wrong with a name or a folder.
-        config = AutoConfig.from_pretrained(source, trust_remote_code=False)
-        tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
-        if not tokenizer.chat_template:
-            raise ValueError("it has no chat template, so it is not a chat model.")
-        _check_memory(config, device, precision, cache_gb)
-        with computing(), _no_loading_bar():
-            model = _weights(source, precision).to(device)
-            network = _network(model, precision, int(cache_gb * 2**30))
+        return _load(source, device, precision, cache_gb)
     except (OSError, ValueError, RuntimeError) as error:
         raise ModelRefused(f"Cannot load local/{source}: {' '.join(str(error).split())}") from error
+
+
+def _load(source: str, device_name: str, precision: str, cache_gb: float) -> tuple[Engine, Decoder]:
+    device = hardware.choose_device(device_name)
+    precision = hardware.choose_precision(precision, device)
+    # First, because its errors say best what is wrong with a name or a folder.
+    config = AutoConfig.from_pretrained(source, trust_remote_code=False)
+    tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+    if not tokenizer.chat_template:
+        raise ValueError("it has no chat template, so it is not a chat model.")
+    _check_memory(config, device, precision, cache_gb)
+    with computing(), _no_loading_bar():
+        model = _weights(source, precision).to(device)
+        network = _network(model, precision, int(cache_gb * 2**30))
     context = getattr(config.get_text_config(), "max_position_embeddings", None)
     vocabulary = Vocabulary(tokenizer, model.generation_config.eos_token_id)
     return Engine(network), Decoder(vocabulary, context or tokenizer.model_max_length)

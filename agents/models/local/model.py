@@ -1,8 +1,10 @@
 """The in-process model: its settings, and one load of its weights for the whole process."""
 
+import gc
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -69,7 +71,8 @@ class LocalModel:
         """What `auto` comes to on this machine. It loads no weights."""
         if self.options.precision != "auto":
             return self.options.precision
-        from reflexgrad_agents.models.local.hardware import choose_device, choose_precision
+        with _no_garbage_collection():
+            from reflexgrad_agents.models.local.hardware import choose_device, choose_precision
 
         try:
             return choose_precision("auto", choose_device(self.options.device))
@@ -94,6 +97,19 @@ class LocalModel:
 
 @cache
 def _load(source: str, device: str, precision: str, cache_gb: float) -> tuple["Engine", "Decoder"]:
-    from reflexgrad_agents.models.local.loading import load
+    with _no_garbage_collection():
+        from reflexgrad_agents.models.local.loading import load
 
-    return load(source, device, precision, cache_gb)
+        return load(source, device, precision, cache_gb)
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """torch and transformers make a million lasting objects, which each collection would scan."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

@@ -9,7 +9,7 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from reflexgrad_agents.models import Request, load_model
-from reflexgrad_agents.models.local import hardware, int8, loading, weight_cache
+from reflexgrad_agents.models.local import hardware, int8, llama, loading, weight_cache
 from reflexgrad_agents.models.local.batching import BatchingNetwork
 from reflexgrad_agents.models.local.network import PlainNetwork
 from reflexgrad_agents.models.protocol import ModelRefused
@@ -56,6 +56,7 @@ def tokenizer_folder(tmp_path_factory):
 @pytest.fixture
 def save(tmp_path, tokenizer_folder, monkeypatch):
     monkeypatch.setattr(weight_cache, "user_cache_path", lambda _: tmp_path / "cache")
+    monkeypatch.setattr(hardware, "free_memory", lambda device: 2**34)
 
     def save(family, template=None, **settings):
         for file in tokenizer_folder.iterdir():
@@ -63,7 +64,7 @@ def save(tmp_path, tokenizer_folder, monkeypatch):
         if template is not None:
             (tmp_path / "chat_template.jinja").write_text(template)
         torch.manual_seed(0)
-        config = AutoConfig.for_model(family, **SIZES | FAMILIES[family][0] | settings)
+        config = AutoConfig.for_model(family, **SIZES | FAMILIES.get(family, [{}])[0] | settings)
         network = AutoModelForCausalLM.from_config(config).eval().requires_grad_(False)
         network.save_pretrained(tmp_path)
         return f"local/{tmp_path}", network
@@ -101,6 +102,45 @@ def test_the_default_precision_serves_other_families(save, family):
     name, _ = save(family)
     exact = load_model(name, precision="float32").rank(Request(PROMPT), OPTIONS).scores
     assert load_model(name).rank(Request(PROMPT), OPTIONS).scores == pytest.approx(exact, rel=0.03)
+
+
+LLAMA3_ROPE = {
+    "rope_type": "llama3",
+    "rope_theta": 5e5,
+    "factor": 8.0,
+    "low_freq_factor": 1.0,
+    "high_freq_factor": 4.0,
+    "original_max_position_embeddings": 32,
+}
+
+
+@x86_only
+@pytest.mark.parametrize(
+    ("family", "settings"),
+    [
+        ("llama", {"rope_parameters": LLAMA3_ROPE}),
+        ("smollm3", {"no_rope_layers": [0, 1], "hidden_size": 544, "vocab_size": 49153}),
+    ],
+)
+def test_our_llama_gives_the_bits_that_transformers_does(save, monkeypatch, family, settings):
+    name, plain = save(family, **settings)
+    ours, theirs = load_model(name), load_model(name, cache_gb=1)
+    assert type(ours._loaded()[0].network.transformer.model) is llama.Llama
+    assert llama.parameter_count(plain.config) == pytest.approx(plain.num_parameters(), rel=1e-3)
+    monkeypatch.setattr(llama, "is_llama", lambda config: False)
+    assert ours.rank(Request(PROMPT), OPTIONS) == theirs.rank(Request(PROMPT), OPTIONS)
+
+
+@x86_only
+@pytest.mark.parametrize(
+    ("wrong", "cause"),
+    [({"num_hidden_layers": 3}, "has no model.layers.2"), ({"num_key_value_heads": 1}, "sizes")],
+)
+def test_a_config_that_does_not_fit_its_weights_is_refused(save, tmp_path, wrong, cause):
+    name, _ = save("llama")
+    AutoConfig.for_model("llama", **SIZES | wrong).save_pretrained(tmp_path)
+    with pytest.raises(ModelRefused, match=cause):
+        load_model(name).write(Request(PROMPT))
 
 
 def test_thinking_is_off_and_a_missing_system_role_is_made_up_for(save):

@@ -12,7 +12,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from reflexgrad_agents.models import Request, load_model
 from reflexgrad_agents.models.chat import messages
 from reflexgrad_agents.models.local.network import shared
-from reflexgrad_agents.models.local.transformer import PagedTransformer
+from reflexgrad_agents.models.local.transformer import ForwardPass, PagedTransformer
 from reflexgrad_agents.models.protocol import ContextOverflow, ModelRefused
 from reflexgrad_prompts import Line, Prompt
 
@@ -158,7 +158,7 @@ def test_samples_follow_the_seed_and_the_call_number(model):
     assert len({sample(0, 1), sample(0, 2), sample(1, 1)}) == 3
 
 
-def test_a_failed_pass_leaves_the_cache_sound(model):
+def test_a_failed_pass_leaves_the_cache_sound(model, monkeypatch):
     request = Request(Prompt(ROOM, "One."))
     transformer = model._loaded()[0].network.transformer
     expected = model.rank(request, COMMANDS)
@@ -167,23 +167,28 @@ def test_a_failed_pass_leaves_the_cache_sound(model):
     def fail(*_):
         raise MemoryError
 
-    with transformer.model.model.layers[5].register_forward_hook(fail), pytest.raises(MemoryError):
+    monkeypatch.setattr(ForwardPass, "attend", fail)
+    with pytest.raises(MemoryError):
         model.rank(request, COMMANDS)
+    monkeypatch.undo()
     assert model.rank(request, COMMANDS) == expected
 
 
-def test_a_process_exits_cleanly_with_calls_in_flight():
+def test_a_second_load_is_offline_and_light_and_exits_cleanly_with_calls_in_flight(model):
+    model.rank(Request(Prompt("Go.")), ["a"])
     code = f"""
-import threading, time
+import gc, sys, threading, time
+sys.addaudithook(lambda event, _: event == "socket.getaddrinfo" and print(event))
 from reflexgrad_agents.models import Request, load_model
 from reflexgrad_prompts import Prompt
 model = load_model("local/{SMALL}")
 model.rank(Request(Prompt("Go.")), ["a"])
+print(gc.isenabled(), "transformers.modeling_utils" in sys.modules)
 threading.Thread(target=model.write, args=[Request(Prompt("word " * 8000))], daemon=True).start()
 time.sleep(0.3)
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "True False\n", "")
 
 
 def test_too_long_a_prompt_overflows_at_once(model, passes):

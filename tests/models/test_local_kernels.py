@@ -4,22 +4,26 @@ import os
 import platform
 import subprocess
 import sys
+import zlib
 
 import numpy as np
 import pytest
 import torch
+from llvmlite.binding import get_host_cpu_name
 
 from reflexgrad_agents.models.local import int8
+from reflexgrad_agents.models.local.attention import paged_attention
+from reflexgrad_agents.models.local.transformers_model import InvariantActivation
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="int8 runs on x86 only")
 
 
 def layers(inputs, outputs):
     torch.manual_seed(0)
-    linear = torch.nn.Linear(inputs, outputs).requires_grad_(False)
-    packed = np.frombuffer(b"".join(part.tobytes() for part in int8.pack(linear)), np.uint8)
-    assert len(packed) == int8.packed_size(linear)
-    return linear, int8.Int8Linear(linear, packed)
+    linear = torch.nn.Linear(inputs, outputs, bias=False).requires_grad_(False)
+    packed = np.frombuffer(b"".join(part.tobytes() for part in int8.pack(linear.weight)), np.uint8)
+    assert len(packed) == int8.packed_size(linear.weight.shape)
+    return linear, int8.Int8Linear(linear.weight.shape, packed)
 
 
 def error(inputs, outputs, rows):
@@ -45,7 +49,7 @@ def test_a_row_is_the_same_in_any_batch_and_on_either_kernel(monkeypatch):
 @pytest.mark.parametrize("function", [torch.nn.SiLU(), torch.nn.GELU("tanh")])
 def test_an_activation_is_right_and_the_same_in_any_batch(function):
     torch.manual_seed(0)
-    ours, values = int8.InvariantActivation(function), torch.randn(9, 1001) * 30
+    ours, values = InvariantActivation(function), torch.randn(9, 1001) * 30
     assert torch.allclose(ours(values), function(values), atol=1e-5)
     assert torch.equal(ours(values), torch.stack([ours(row) for row in values]))
 
@@ -63,16 +67,26 @@ print(tests["int8"].weight_limit(), tests["error"](256, 64, 8))
     assert float(off_by) < 0.025
 
 
-def test_freshly_compiled_attention_rounds_as_that_from_the_disk_cache_does(tmp_path):
-    code = """
-import numpy as np
-from reflexgrad_agents.models.local.kernels import paged_attention
-random = np.random.default_rng(0).standard_normal
-queries, (keys, values) = random((300, 1, 4, 16), "f"), random((2, 1, 300, 16), "f")
-slots, out = np.tile(np.arange(300, dtype="i"), (300, 1)), np.zeros_like(queries)
-paged_attention(16)(queries, keys, values, slots, np.zeros(300, int), np.arange(1, 301), out)
-print(out.tobytes().hex())
-"""
-    cold = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
-    runs = {subprocess.check_output([sys.executable, "-c", code], env=cold) for _ in range(2)}
-    assert len(runs) == 1
+def attention_inputs(group, width, tokens=70):
+    random = np.random.default_rng(0)
+    queries = random.standard_normal((tokens, 2, group, width), "f") / 4
+    keys, values = (random.standard_normal((2, 2, tokens, width), "f").view("i") >> 16).astype("h")
+    slots = np.tile(random.permutation(tokens).astype("i"), (tokens, 1))
+    return queries, keys, values, slots, np.arange(tokens) // 3, np.arange(tokens) + 1
+
+
+def test_attention_is_right_for_odd_sizes_on_any_number_of_threads():
+    queries, keys, values, slots, starts, ends = inputs = attention_inputs(5, 80)
+    ours = paged_attention(5, 80)(*inputs, 1)
+    assert np.array_equal(ours, paged_attention(5, 80)(*inputs, 3))
+    keys, values = (torch.tensor(it).view(torch.bfloat16).float() for it in (keys, values))
+    for at, query in enumerate(torch.tensor(queries)):
+        seen = slots[at, starts[at] : ends[at]]
+        expected = (query @ keys[:, seen].mT).softmax(-1) @ values[:, seen]
+        assert np.allclose(ours[at], expected, atol=1e-4)
+
+
+@pytest.mark.skipif(get_host_cpu_name() != "znver4", reason="the published runs ran on Zen 4")
+def test_attention_rounds_as_it_did_in_the_published_runs():
+    mixed = paged_attention(4, 128)(*attention_inputs(4, 128), 2)
+    assert zlib.crc32(mixed) == 2771866515

@@ -15,7 +15,7 @@ class BatchingNetwork:
 
     def __init__(self, transformer: PagedTransformer) -> None:
         self.transformer, self._cache = transformer, transformer.cache
-        self.pass_size = 128 if transformer.device.type == "cpu" else 512
+        self.pass_size = 128 if self._cache.device.type == "cpu" else 512
 
     def step(self, queries: Sequence[Query]) -> list[Predictions]:
         jobs = self._admit(queries)
@@ -55,7 +55,7 @@ class BatchingNetwork:
         cache, jobs, needed = self._cache, list[_Job](), 0
         cache.unpin_all()
         for number, query in enumerate(queries):
-            job = _Job(number, query, self.transformer.short_context, 2 * self.pass_size)
+            job = _Job(number, query, self.transformer.model.short_context, 2 * self.pass_size)
             slots = cache.find(job.end, query.prompt)
             job.end, job.rest = slots[-1] if slots else job.end, query.prompt[len(slots) :]
             job.unread = len(job.rest) + len(job.paths) - 1

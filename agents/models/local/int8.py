@@ -12,21 +12,21 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from reflexgrad_agents.models.local import kernels
-from reflexgrad_agents.models.local.kernels import GROUP, ZERO, Array
-from reflexgrad_agents.models.local.simd import PANEL
+from reflexgrad_agents.models.local import matmul
+from reflexgrad_agents.models.local.kernels import Array
+from reflexgrad_agents.models.local.matmul import GROUP, PANEL, ZERO
 
 
-def packed_size(linear: nn.Linear) -> int:
-    return _round_up(linear.out_features, PANEL) * (_round_up(linear.in_features, GROUP) + 8)
+def packed_size(shape: torch.Size) -> int:
+    return _round_up(shape[0], PANEL) * (_round_up(shape[1], GROUP) + 8)
 
 
-def pack(linear: nn.Linear) -> list[Array]:
-    """The layer's weights in panels, each row's offset and each row's scale."""
+def pack(weight: Tensor) -> list[Array]:
+    """A layer's weights in panels, each row's offset and each row's scale."""
     panels, offsets, scales = [], [], []
-    for rows in torch.split(linear.weight, 32 * PANEL):
+    for rows in torch.split(weight, 32 * PANEL):
         padded = nn.functional.pad(rows.float(), (0, 0, 0, -len(rows) % PANEL))
-        steps, sizes = kernels.quantise_rows(_padded(padded.numpy()), weight_limit())
+        steps, sizes = matmul.quantise_rows(_padded(padded.numpy()), weight_limit())
         signed = torch.from_numpy((steps ^ ZERO).view(np.int8))
         fours = signed.view(torch.int32).view(len(signed) // PANEL, PANEL, -1)
         panels.append(fours.mT.contiguous().numpy())
@@ -36,12 +36,12 @@ def pack(linear: nn.Linear) -> list[Array]:
 
 
 class Int8Linear(nn.Module):
-    """Stands in for `linear`. `packed` holds the bytes of `pack(linear)`, and is not copied."""
+    """Stands in for `nn.Linear`. `packed` holds the bytes of `pack`, and is not copied."""
 
-    def __init__(self, linear: nn.Linear, packed: Array) -> None:
+    def __init__(self, shape: torch.Size, packed: Array) -> None:
         super().__init__()
-        self.in_features, self.out_features = linear.in_features, linear.out_features
-        self.bias = linear.bias
+        self.out_features, self.in_features = shape
+        self.bias: Tensor | None = None
         rows = _round_up(self.out_features, PANEL)
         panels, offsets, scales = np.split(packed, [-8 * rows, -4 * rows])
         self._panels = panels.view(np.int8).reshape(rows // PANEL, -1, PANEL, 4)
@@ -51,50 +51,32 @@ class Int8Linear(nn.Module):
     @cached_property
     def weight(self) -> Tensor:
         """For the few architectures that use a layer's weights without calling it."""
-        return self._multiply(torch.eye(self.in_features)).T
+        return torch.from_numpy(self.multiply(np.eye(self.in_features, dtype=np.float32))).T
 
     def forward(self, values: Tensor) -> Tensor:
-        result = self._multiply(values)
+        out = self.multiply(values.numpy().reshape(-1, self.in_features))
+        result = torch.from_numpy(out.reshape(*values.shape[:-1], self.out_features))
         return result if self.bias is None else result.add_(self.bias)
 
-    def _multiply(self, values: Tensor) -> Tensor:
-        """In NumPy, whose reshaping costs far less than torch's."""
-        array = values.numpy()
-        rows = _padded(array.reshape(-1, self.in_features))
+    def multiply(self, rows: Array) -> Array:
+        """Without the bias, and in NumPy, whose calls cost far less than torch's."""
+        rows = _padded(rows)
         if _uses_own_kernel():
-            out = kernels.linear(rows, self._panels, self._offsets, self._scales)
+            out = matmul.linear(
+                rows, self._panels, self._offsets, self._scales, torch.get_num_threads()
+            )
         elif len(rows):
-            steps, scales = kernels.quantise_rows(rows, 127)
+            steps, scales = matmul.quantise_rows(rows, 127)
             out = self._onednn.times(torch.from_numpy(steps[: len(rows)])).numpy()
             out *= scales[:, None]
         else:
             out = np.empty((0, self.out_features), np.float32)
-        out = np.ascontiguousarray(out[:, : self.out_features])
-        return torch.from_numpy(out.reshape(*array.shape[:-1], self.out_features))
+        return np.ascontiguousarray(out[:, : self.out_features])
 
     @cached_property
     def _onednn(self) -> "_OneDnnWeights":
         rows = torch.from_numpy(self._panels.view(np.int32)[..., 0].swapaxes(1, 2).copy())
         return _OneDnnWeights(rows.flatten(0, 1).view(torch.int8), torch.tensor(self._scales))
-
-
-class InvariantActivation(nn.Module):
-    """torch rounds the last values of each thread's share differently, so shares must be rows."""
-
-    def __init__(self, function: nn.Module) -> None:
-        super().__init__()
-        self.function = function
-        self._is_silu = type(function).__name__.startswith("SiLU")
-
-    def forward(self, values: Tensor) -> Tensor:
-        rows = values.reshape(-1, values.shape[-1]).contiguous()
-        out = torch.empty_like(rows)
-        if self._is_silu:
-            kernels.silu(rows.numpy(), out.numpy())
-        else:
-            for at, row in enumerate(rows):
-                out[at] = self.function(row)
-        return out.view(values.shape)
 
 
 @cache

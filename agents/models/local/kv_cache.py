@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from reflexgrad_agents.models.local.kernels import Array, ancestry
@@ -14,8 +15,8 @@ class KVCache:
     A token's parent is a slot or, for a first token, any negative number: the root of its tree.
     """
 
-    def __init__(self, max_bytes: int) -> None:
-        self._max_bytes = max_bytes
+    def __init__(self, max_bytes: int, device: torch.device) -> None:
+        self._max_bytes, self.device = max_bytes, device
         self._stores: dict[object, Tensor] = {}
         self._slots: dict[tuple[int, int], int] = {}
         self._free: list[int] = []
@@ -68,11 +69,17 @@ class KVCache:
         rows: Array = ancestry(self.parents, slots, self.positions[slots])
         return rows
 
+    def store(self, owner: object, heads: int, width: int, dtype: torch.dtype) -> Tensor:
+        """That owner's states as [head, slot, width], until the cache next grows."""
+        if owner not in self._stores:
+            shape = heads, self.capacity, width
+            self._stores[owner] = torch.empty(shape, dtype=dtype, device=self.device)
+        return self._stores[owner]
+
     def write(self, owner: object, slots: Tensor, states: Tensor) -> Tensor:
         """Store `states`, which are [head, token, width], and return all of that owner's slots."""
-        if owner not in self._stores:
-            self._stores[owner] = states.new_empty(len(states), self.capacity, states.shape[2])
-        return self._stores[owner].index_copy_(1, slots, states)
+        heads, _, width = states.shape
+        return self.store(owner, heads, width, states.dtype).index_copy_(1, slots, states)
 
     def clear(self) -> None:
         self._slots.clear()

@@ -8,19 +8,19 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from safetensors import SafetensorError
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 from transformers.utils.hub import cached_file
 from transformers.utils.logging import set_tqdm_hook
 
-from reflexgrad_agents.models.local import hardware
+from reflexgrad_agents.models.local import hardware, llama
 from reflexgrad_agents.models.local.batching import BatchingNetwork
 from reflexgrad_agents.models.local.decoder import Decoder
 from reflexgrad_agents.models.local.engine import Engine, computing
-from reflexgrad_agents.models.local.int8 import InvariantActivation
 from reflexgrad_agents.models.local.network import Network, PlainNetwork
-from reflexgrad_agents.models.local.transformer import PagedTransformer, can_page
+from reflexgrad_agents.models.local.transformer import PagedTransformer
+from reflexgrad_agents.models.local.transformers_model import TransformersModel, can_page, in_int8
 from reflexgrad_agents.models.local.vocabulary import Vocabulary
-from reflexgrad_agents.models.local.weight_cache import load_int8
 from reflexgrad_agents.models.protocol import ModelRefused
 
 SMALLER = {
@@ -32,17 +32,19 @@ SMALLER = {
 WORKING_BYTES = 2**29
 """For the activations of a pass, and the KV cache of one call."""
 
+_FAILURES = OSError, ValueError, RuntimeError, SafetensorError
+
 
 def load(source: str, device: str, precision: str, cache_gb: float) -> tuple[Engine, Decoder]:
     """From the hub's cache, with no request. The hub is asked only if that copy does not load."""
     if not Path(source).exists():
-        with suppress(OSError, ValueError, RuntimeError):
+        with suppress(*_FAILURES):
             # `transformers` downloads this file last.
             last = cached_file(source, "generation_config.json", local_files_only=True)
             return _load(str(Path(str(last)).parent), device, precision, cache_gb)
     try:
         return _load(source, device, precision, cache_gb)
-    except (OSError, ValueError, RuntimeError) as error:
+    except _FAILURES as error:
         raise ModelRefused(f"Cannot load local/{source}: {' '.join(str(error).split())}") from error
 
 
@@ -55,19 +57,23 @@ def _load(source: str, device_name: str, precision: str, cache_gb: float) -> tup
     if not tokenizer.chat_template:
         raise ValueError("it has no chat template, so it is not a chat model.")
     _check_memory(config, device, precision, cache_gb)
-    with computing(), _no_loading_bar():
-        model = _weights(source, precision).to(device)
-        network = _network(model, precision, int(cache_gb * 2**30))
+    if not Path(source).is_dir():
+        _read(source, "auto")  # It downloads the weights, and only maps them.
+    folder = Path(str(cached_file(source, "config.json"))).parent
+    with computing():
+        network = _network(config, folder, device, precision, int(cache_gb * 2**30))
+    try:
+        generation = GenerationConfig.from_pretrained(folder)
+    except OSError:
+        generation = GenerationConfig.from_model_config(config)
     context = getattr(config.get_text_config(), "max_position_embeddings", None)
-    vocabulary = Vocabulary(tokenizer, model.generation_config.eos_token_id)
+    vocabulary = Vocabulary(tokenizer, generation.eos_token_id)
     return Engine(network), Decoder(vocabulary, context or tokenizer.model_max_length)
 
 
 def _check_memory(config: Any, device: torch.device, precision: str, cache_gb: float) -> None:
     """Before the download, and before the system would kill the process without a word."""
-    with torch.device("meta"):
-        count = AutoModelForCausalLM.from_config(deepcopy(config)).num_parameters()  # type: ignore
-    size = getattr(torch, precision).itemsize
+    count, size = _parameter_count(config), getattr(torch, precision).itemsize
     spare = hardware.free_memory(device) - WORKING_BYTES
     if count * size + cache_gb * 2**30 <= spare:
         return
@@ -83,26 +89,31 @@ def _check_memory(config: Any, device: torch.device, precision: str, cache_gb: f
     )
 
 
-def _weights(source: str, precision: str) -> Any:
-    def read(source: str, dtype: str) -> Any:
-        model = AutoModelForCausalLM.from_pretrained(source, dtype=dtype, trust_remote_code=False)
-        return model.requires_grad_(False)
-
-    if precision != "int8":
-        return read(source, precision)
-    folder = Path(str(cached_file(source, "config.json"))).parent
-    model = load_int8(folder, partial(read, source, "auto"))
-    for name, module in list(model.named_modules()):
-        if name.endswith((".act_fn", ".activation_fn", ".act")):
-            model.set_submodule(name, InvariantActivation(module))
-    return model
-
-
-def _network(model: Any, precision: str, cache_bytes: int) -> Network:
+def _network(
+    config: Any, folder: Path, device: torch.device, precision: str, cache_bytes: int
+) -> Network:
+    is_int8 = precision == "int8"
+    if is_int8 and llama.is_llama(config) and llama.checkpoint_files(folder):
+        return BatchingNetwork(PagedTransformer(llama.Llama(config, folder), cache_bytes))
+    read = partial(_read, str(folder), "auto" if is_int8 else precision)
+    model = in_int8(folder, read) if is_int8 else read().to(device)
     if not can_page(model):
         return PlainNetwork(model)
-    kv_dtype = torch.bfloat16 if precision == "int8" else getattr(torch, precision)
-    return BatchingNetwork(PagedTransformer(model, cache_bytes, kv_dtype))
+    paged = TransformersModel(model, torch.bfloat16 if is_int8 else getattr(torch, precision))
+    return BatchingNetwork(PagedTransformer(paged, cache_bytes))
+
+
+def _read(source: str, dtype: str) -> Any:
+    with _no_loading_bar():
+        model = AutoModelForCausalLM.from_pretrained(source, dtype=dtype, trust_remote_code=False)
+    return model.requires_grad_(False)
+
+
+def _parameter_count(config: Any) -> int:
+    if llama.is_llama(config):
+        return llama.parameter_count(config)
+    with torch.device("meta"):
+        return int(AutoModelForCausalLM.from_config(deepcopy(config)).num_parameters())  # type: ignore
 
 
 @contextmanager

@@ -33,7 +33,7 @@ from reflexgrad_gym.typos import choose
 Row = dict[str, str]
 
 
-class World(NamedTuple):
+class Workload(NamedTuple):
     """`episodes` is a usual run's size, and `commands` stand in where an env lists none."""
 
     name: str
@@ -65,14 +65,14 @@ ROOMS = ("hallway", "kitchen", "outside", "greenhouse", "workshop")
 WALKING = tuple(f"{verb} to {room}" for room in ROOMS for verb in ("open door", "go"))
 TUNED_ON = "arithmetic,coin,cookingworld,twc"
 WORLDS = [
-    World("alfworld", {"split": "valid_train", "data_dir": DATA_DIR}, 60),
-    World("textworld", {"split": "train"}, 18),
-    World("textworld-express", {"games": TUNED_ON, "per_game": 100}, 40, steps=50),
-    World("scienceworld", {"names": "find-plant"}, 2, commands=WALKING),
+    Workload("alfworld", {"split": "valid_train", "data_dir": DATA_DIR}, 60),
+    Workload("textworld", {"split": "train"}, 18),
+    Workload("textworld-express", {"games": TUNED_ON, "per_game": 100}, 40, steps=50),
+    Workload("scienceworld", {"names": "find-plant"}, 2, commands=WALKING),
 ]
 
 
-def in_python(world: World, label: str, **options: Any) -> Row:
+def in_python(world: Workload, label: str, **options: Any) -> Row:
     """The mean reset and step of one env, and a sub-env's step in vector envs of two sizes."""
     env, rng, tasks = world.make(**options), Random(label), world.spread(world.episodes)
     resets, steps = list[float](), list[float]()
@@ -102,7 +102,7 @@ def timed(times: list[float]) -> Iterator[None]:
     times.append(perf_counter() - start)
 
 
-def features(world: World) -> None:
+def features(world: Workload) -> None:
     bare, tasks = world.make(), world.spread(world.episodes)
     for task in tasks:
         bare.reset(options={"task": task})
@@ -123,7 +123,7 @@ def features(world: World) -> None:
         print(f"Command line, {label}, {count} tasks: {usual:.1f} s. Tenfold: {tenfold:.1f} s.\n")
 
 
-def for_each_world(measure: Callable[[World], None]) -> None:
+def for_each_world(measure: Callable[[Workload], None]) -> None:
     """Those that the arguments name, or all."""
     worlds = {world.name: world for world in WORLDS}
     for name in choose(sys.argv[1:] or None, worlds, "world"):

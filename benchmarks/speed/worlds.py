@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from rich.console import Console
 
 from reflexgrad_benchmarks.speed import seconds
-from reflexgrad_benchmarks.speed.features import WALKING, World, for_each_world, timed
+from reflexgrad_benchmarks.speed.features import WALKING, Workload, for_each_world, timed
 from reflexgrad_benchmarks.terminal import table
 from reflexgrad_gym import fork
 from reflexgrad_gym.textworld_express.suite import GAMES, Task
@@ -31,7 +31,7 @@ class Peer(NamedTuple):
     fork: Callable[[], object] | None = None
 
 
-def alfworld(world: World) -> Peer:
+def alfworld(world: Workload) -> Peer:
     env = world.make(engine="stock").unwrapped
 
     def step(command: str) -> Sequence[str]:
@@ -41,7 +41,7 @@ def alfworld(world: World) -> Peer:
     return Peer(lambda task: env.reset(options={"task": task})[0]["commands"], step)
 
 
-def textworld(world: World) -> Peer:
+def textworld(world: Workload) -> Peer:
     import textworld
 
     env: Any = None
@@ -60,7 +60,7 @@ def textworld(world: World) -> Peer:
     return Peer(reset, step, lambda: env.copy())
 
 
-def textworld_express(world: World) -> Peer:
+def textworld_express(world: Workload) -> Peer:
     from textworld_express import TextWorldExpressEnv
 
     env = TextWorldExpressEnv()
@@ -77,7 +77,7 @@ def textworld_express(world: World) -> Peer:
     return Peer(reset, step, env.clone)
 
 
-def scienceworld(world: World) -> Peer:
+def scienceworld(world: Workload) -> Peer:
     from scienceworld import ScienceWorldEnv
 
     env = ScienceWorldEnv()
@@ -110,7 +110,7 @@ def play_peer(peer: Peer, task: str, steps: int, times: Times) -> list[str]:
     return commands
 
 
-def compare(world: World) -> None:
+def compare(world: Workload) -> None:
     make_peer, count = PEERS[world.name]
     env, tasks, peer = world.make(), world.spread(count), make_peer(world)
     found: dict[str, Sequence[float]] = {}

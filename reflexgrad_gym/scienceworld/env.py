@@ -7,7 +7,7 @@ from reflexgrad_gym.contract import Opening, Outcome, TextEnv
 from reflexgrad_gym.errors import NoSolution, UsageError
 from reflexgrad_gym.extras import require, version
 from reflexgrad_gym.java import Position, find_java
-from reflexgrad_gym.scienceworld.simulator import SIMULATOR, UNKNOWN_COMMAND, Task
+from reflexgrad_gym.scienceworld.simulator import SIMULATOR, UNKNOWN_COMMAND, ScienceTask
 from reflexgrad_gym.typos import check_names, choose
 
 SPLITS = ("train", "dev", "test")
@@ -71,7 +71,9 @@ class ScienceWorldEnv(TextEnv):
     def start(self, task_id: str) -> Opening:
         SIMULATOR.envs.add(self)
         name, variation = task_id.split("/")
-        self._position = at = SIMULATOR.start(Task(name, int(variation), self._simplifications))
+        self._position = at = SIMULATOR.start(
+            ScienceTask(name, int(variation), self._simplifications)
+        )
         templates = SIMULATOR.templates[name, self._simplifications]
         return Opening(at.goal, at.outcome.text, templates=templates)
 
@@ -113,7 +115,7 @@ class ScienceWorldEnv(TextEnv):
         return plan
 
 
-def _up_to_the_win(position: Position[Task], commands: list[str]) -> list[str] | None:
+def _up_to_the_win(position: Position[ScienceTask], commands: list[str]) -> list[str] | None:
     for count, command in enumerate(commands, 1):
         position = SIMULATOR.advance(position, command)
         if position.outcome.won or position.outcome.lost:

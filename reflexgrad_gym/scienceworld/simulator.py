@@ -15,7 +15,7 @@ _REFUSALS = (UNKNOWN_COMMAND, "Unknown action")
 _SEED_MASK = 0x5DEECE66D  # java.util.Random.setSeed applies it.
 
 
-class Task(NamedTuple):
+class ScienceTask(NamedTuple):
     name: str
     variation: int
     simplifications: str
@@ -31,7 +31,7 @@ class _Game:
     random_state: int = 0
 
 
-class ScienceSimulator(Simulator[Task]):
+class ScienceSimulator(Simulator[ScienceTask]):
     """The jar keeps state in globals, which are swapped whenever another game steps."""
 
     most_games = 32
@@ -51,7 +51,7 @@ class ScienceSimulator(Simulator[Task]):
             self.jvm.release(numbers)
         return [int(number) for number in text.strip("[]").split(",")]
 
-    def _gold_path(self, task: Task) -> list[str]:
+    def _gold_path(self, task: ScienceTask) -> list[str]:
         with self._spare_game() as game:
             self._load(game, task, gold_path=True)
             return self.jvm.strings(game.interface.getGoldActionSequence())
@@ -75,7 +75,7 @@ class ScienceSimulator(Simulator[Task]):
         self._save_globals()  # The constructor draws random numbers and makes objects.
         return _Game(self.jvm.classes.scienceworld.runtime.pythonapi.PythonInterface())
 
-    def _begin(self, game: _Game, task: Task) -> tuple[str, Outcome, float]:
+    def _begin(self, game: _Game, task: ScienceTask) -> tuple[str, Outcome, float]:
         self._load(game, task, gold_path=False)
         if (kind := (task.name, task.simplifications)) not in self.templates:
             forms = self.jvm.strings(game.interface.getPossibleActions())
@@ -92,7 +92,7 @@ class ScienceSimulator(Simulator[Task]):
         refused = text.startswith(_REFUSALS)
         return Outcome(text.strip(), won=score == 100, lost=lost, refused=refused), score
 
-    def _load(self, game: _Game, task: Task, gold_path: bool) -> None:
+    def _load(self, game: _Game, task: ScienceTask, gold_path: bool) -> None:
         self._save_globals()
         if error := game.interface.load(*task, gold_path):
             raise RuntimeError(error)

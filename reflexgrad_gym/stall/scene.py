@@ -23,7 +23,7 @@ TEMPLATES = (
 )
 
 
-class Command(NamedTuple):
+class SceneAction(NamedTuple):
     """`phrase` is the command with its articles: "put the coin in the box"."""
 
     kind: str
@@ -47,27 +47,30 @@ class Scene:
         return cls(puzzle, places, frozenset(), trapped=bool(puzzle.trap.remedy))
 
     @cached_property
-    def actions(self) -> dict[str, Command]:
+    def actions(self) -> dict[str, SceneAction]:
         """What is on offer. That includes what the trap blocks: the list must not give it away."""
         puzzle = self.puzzle
         actions = [
-            Command("look", "look"),
-            Command("inventory", "inventory"),
-            *(Command("examine", f"examine the {it}", it) for it in puzzle.items + puzzle.boxes),
-            *(Command("open", f"open the {box}") for box in puzzle.boxes),
+            SceneAction("look", "look"),
+            SceneAction("inventory", "inventory"),
+            *(
+                SceneAction("examine", f"examine the {it}", it)
+                for it in puzzle.items + puzzle.boxes
+            ),
+            *(SceneAction("open", f"open the {box}") for box in puzzle.boxes),
         ]
         for verb, fixture in puzzle.fixtures:
             if fixture not in self.worked:
-                actions.append(Command("work", f"{verb} the {fixture}", fixture))
+                actions.append(SceneAction("work", f"{verb} the {fixture}", fixture))
         for item, place in self.places.items():
             if place != HANDS:
-                actions.append(Command("move", f"take the {item}", item, HANDS))
+                actions.append(SceneAction("move", f"take the {item}", item, HANDS))
                 continue
-            actions.append(Command("move", f"drop the {item}", item, FLOOR))
+            actions.append(SceneAction("move", f"drop the {item}", item, FLOOR))
             for box in puzzle.boxes:
-                actions.append(Command("move", f"put the {item} in the {box}", item, box))
+                actions.append(SceneAction("move", f"put the {item} in the {box}", item, box))
                 if item in puzzle.keys:
-                    actions.append(Command("open", f"unlock the {box} with the {item}"))
+                    actions.append(SceneAction("open", f"unlock the {box} with the {item}"))
         return {action.phrase.replace(" the ", " "): action for action in actions}
 
     @cached_property

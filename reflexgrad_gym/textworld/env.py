@@ -11,7 +11,7 @@ from reflexgrad_gym.extras import require
 from reflexgrad_gym.faults import FAULTS
 from reflexgrad_gym.textworld import suite
 from reflexgrad_gym.textworld.game import load
-from reflexgrad_gym.textworld.planner import Planner
+from reflexgrad_gym.textworld.planner import QuestPlanner
 
 PathLike = str | os.PathLike[str]
 
@@ -52,7 +52,7 @@ class TextWorldEnv(TextEnv):
     def start(self, task_id: str) -> Opening:
         self._game = game = load(self.story_file(task_id))
         self._position = game.start
-        self._detour: Planner | None = None
+        self._detour: QuestPlanner | None = None
         return Opening(game.objective, game.opening, game.start.commands, game.rules.templates)
 
     def play(self, command: str) -> Outcome:

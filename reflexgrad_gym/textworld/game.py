@@ -15,13 +15,19 @@ from reflexgrad_gym.textworld.machine import (
     ZMachine,
     reason_to_refuse,
 )
-from reflexgrad_gym.textworld.planner import Planner, Quest, Quests, reachable_actions, still_open
-from reflexgrad_gym.textworld.rules import Facts, GroundAction, Rules, make_fact
+from reflexgrad_gym.textworld.planner import (
+    Quest,
+    QuestPlanner,
+    Quests,
+    reachable_actions,
+    still_open,
+)
+from reflexgrad_gym.textworld.rules import Facts, GroundAction, InformRules, make_fact
 
 _LOADING = threading.Lock()  # TextWorld's parser is one shared object.
 
 
-class Position(NamedTuple):
+class StoryState(NamedTuple):
     """A state of play. It never changes, so forks can share it."""
 
     machine: MachineState
@@ -31,7 +37,7 @@ class Position(NamedTuple):
     commands: tuple[str, ...]
 
 
-class Game:
+class Story:
     """What all episodes of the .z8 file `story` share. `load` makes and caches them."""
 
     def __init__(self, story: Path) -> None:
@@ -41,7 +47,7 @@ class Game:
         description = story.with_suffix(".json")
         try:
             data = json.loads(description.read_bytes())
-            self.rules = Rules(data["KB"]["logic"], dict(data["infos"]))
+            self.rules = InformRules(data["KB"]["logic"], dict(data["infos"]))
             # Play often comes back to a state: through a door and back, or in another episode.
             self._offers = lru_cache(maxsize=64)(partial(_offers, self.rules))
             self.objective: str = data["objective"] or self.opening
@@ -56,7 +62,7 @@ class Game:
     def __reduce__(self) -> tuple[Any, ...]:
         return load, (self._story,)
 
-    def play(self, position: Position, command: str) -> tuple[Outcome, Position]:
+    def play(self, position: StoryState, command: str) -> tuple[Outcome, StoryState]:
         command = command.strip().removesuffix(".").lower()
         if reason := reason_to_refuse(command):
             return Outcome(reason, position.commands, refused=True), position
@@ -72,15 +78,15 @@ class Game:
         refused = not (reply.events or won or lost)
         return Outcome(reply.text, position.commands, won, lost, refused), position
 
-    def solution(self, position: Position, planner: Planner | None = None) -> list[str]:
+    def solution(self, position: StoryState, planner: QuestPlanner | None = None) -> list[str]:
         plan = (planner or self.planner).plan(position.facts, position.quests)
         if plan is None or not self._rules_fit:
             raise NoSolution(f"No way to win {self._story} was found from this state.")
         return list(plan)
 
     @cached_property
-    def planner(self) -> Planner:
-        return Planner(reachable_actions(self.rules, self.start.facts))
+    def planner(self) -> QuestPlanner:
+        return QuestPlanner(reachable_actions(self.rules, self.start.facts))
 
     @cached_property
     def _rules_fit(self) -> bool:
@@ -91,8 +97,8 @@ class Game:
             won = outcome.won
         return won
 
-    def _position(self, machine: MachineState, facts: Facts, quests: Quests) -> Position:
-        return Position(machine, facts, still_open(quests, facts), *self._offers(facts))
+    def _position(self, machine: MachineState, facts: Facts, quests: Quests) -> StoryState:
+        return StoryState(machine, facts, still_open(quests, facts), *self._offers(facts))
 
     def _reason_to_undo(
         self, command: str, reply: Response, action: GroundAction | None
@@ -108,18 +114,18 @@ class Game:
         return None
 
 
-def load(story: Path) -> Game:
+def load(story: Path) -> Story:
     edits = [path.stat().st_mtime_ns for path in (story, story.with_suffix(".json"))]
     with _LOADING:
         return _load(story, *edits)
 
 
 @lru_cache(maxsize=64)
-def _load(story: Path, *edits: int) -> Game:
-    return Game(story)
+def _load(story: Path, *edits: int) -> Story:
+    return Story(story)
 
 
-def _offers(rules: Rules, facts: Facts) -> tuple[list[GroundAction], tuple[str, ...]]:
+def _offers(rules: InformRules, facts: Facts) -> tuple[list[GroundAction], tuple[str, ...]]:
     actions = rules.actions(facts)
     return actions, tuple(sorted({action.command for action in actions}))
 

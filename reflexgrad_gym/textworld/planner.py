@@ -9,7 +9,7 @@ from heapq import heappop, heappush
 from itertools import count
 from typing import Any, NamedTuple
 
-from reflexgrad_gym.textworld.rules import Fact, Facts, GroundAction, Rules
+from reflexgrad_gym.textworld.rules import Fact, Facts, GroundAction, InformRules
 
 MOST_STATES = 20_000
 
@@ -33,7 +33,7 @@ def _lost(quests: Quests, facts: Facts) -> bool:
     return any(fail <= facts for quest in quests for fail in quest.fails)
 
 
-class Planner:
+class QuestPlanner:
     """Plans with `actions` alone. `plan` remembers its latest answers."""
 
     def __init__(self, actions: list[GroundAction]) -> None:
@@ -49,11 +49,11 @@ class Planner:
         self.plan = lru_cache(maxsize=256)(self._search)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Planner, (self._actions,)
+        return QuestPlanner, (self._actions,)
 
-    def without(self, command: str, facts: Facts) -> "Planner":
+    def without(self, command: str, facts: Facts) -> "QuestPlanner":
         """A planner that never does what `command` would do where `facts` hold."""
-        return Planner(
+        return QuestPlanner(
             [a for a in self._actions if not (a.command == command and a.needs <= facts)]
         )
 
@@ -109,7 +109,7 @@ class Planner:
         return achievers
 
 
-def reachable_actions(rules: Rules, start: Facts) -> list[GroundAction]:
+def reachable_actions(rules: InformRules, start: Facts) -> list[GroundAction]:
     """Those that could ever help, if no action removed a fact."""
     reachable, size = set(start), 0
     while size < len(reachable):

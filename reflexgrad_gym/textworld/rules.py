@@ -35,7 +35,7 @@ class GroundAction(NamedTuple):
         return (facts - self.removes) | self.adds
 
 
-class Rule:
+class InformRule:
     """One of TextWorld's rules. `matches` finds the rows of entities that can fill its `slots`."""
 
     def __init__(self, rule: Any, wording: Any) -> None:
@@ -55,18 +55,18 @@ class Rule:
 
 
 @cache
-def _parse(document: str) -> tuple[list[Rule], dict[str, set[str]]]:
+def _parse(document: str) -> tuple[list[InformRule], dict[str, set[str]]]:
     """The rules and each type's subtypes. Games of one kind share them, and parsing is slow."""
     from textworld.logic import GameLogic
 
     logic = GameLogic.parse(document)
-    rules = [Rule(rule, logic.inform7.commands[name]) for name, rule in logic.rules.items()]
+    rules = [InformRule(rule, logic.inform7.commands[name]) for name, rule in logic.rules.items()]
     # Of two actions with one event, TextWorld takes that with more conditions.
     rules.sort(key=lambda rule: (-len(rule.source.preconditions), rule.source.name))
     return rules, {kind.name: {sub.name for sub in kind.subtypes} for kind in logic.types}
 
 
-class Rules:
+class InformRules:
     """The rules of `document`, for the entities of one game."""
 
     def __init__(self, document: str, entities: Mapping[str, Mapping[str, Any]]) -> None:
@@ -78,7 +78,7 @@ class Rules:
             )
             for kind, family in subtypes.items()
         }
-        self._actions: dict[tuple[Rule, Row], GroundAction] = {}
+        self._actions: dict[tuple[InformRule, Row], GroundAction] = {}
         self.templates = tuple(sorted({rule.command for rule in self._rules}))
         self.changing_verbs = {r.event.split()[0] for r in self._rules if r.changes_facts}
 
@@ -97,7 +97,7 @@ class Rules:
             if len(set(row)) == len(row)
         ]
 
-    def _ground(self, rule: Rule, row: Row) -> GroundAction:
+    def _ground(self, rule: InformRule, row: Row) -> GroundAction:
         entities = dict(zip(rule.slots, row, strict=True))
         names = {slot: self._names.get(entity) for slot, entity in entities.items()}
         before, after = (

@@ -7,7 +7,7 @@ from random import Random
 
 from reflexgrad_gym.alfworld.generated import sources
 from reflexgrad_gym.alfworld.generated.rooms import LAMP, Room, can_be, can_hold, furnish, opens
-from reflexgrad_gym.alfworld.generated.tasks import TASK_TYPES, Goal, set_task
+from reflexgrad_gym.alfworld.generated.tasks import TASK_TYPES, GeneratedTask, set_task
 
 GAMES_PER_TYPE = 40
 QUALITIES = ("cleanable", "coolable", "heatable", "sliceable", "toggleable")
@@ -26,7 +26,7 @@ def game_text(task_id: str) -> str:
     """The id is the seed: the same id always gives the same game."""
     task_type, rng = task_id.partition("-")[0], Random(task_id)
     goal = sources.goals()[task_type]
-    task: Goal | None = None
+    task: GeneratedTask | None = None
     while task is None:
         room = furnish(rng.choice(sources.rooms()), rng)
         task = set_task(task_type, room, rng)

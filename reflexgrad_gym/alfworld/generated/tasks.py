@@ -14,7 +14,7 @@ TREATMENTS = {
 TASK_TYPES = (LOOK, PLACE, PLACE_TWO, *TREATMENTS)
 
 
-class Goal(NamedTuple):
+class GeneratedTask(NamedTuple):
     """`slots` fill ALFWorld's goal and its sentence."""
 
     slots: dict[str, str]
@@ -42,7 +42,7 @@ class _Walkthrough:
         self.do_at(home, f"take {thing.name} from {home.name}", inside=True)
 
 
-def set_task(task_type: str, room: Room, rng: Random) -> Goal | None:
+def set_task(task_type: str, room: Room, rng: Random) -> GeneratedTask | None:
     """None where the room does not have what such a task needs."""
     kinds = sorted({thing.kind for thing in room.homes} - {LAMP})
     if task_type == LOOK:
@@ -55,19 +55,19 @@ def set_task(task_type: str, room: Room, rng: Random) -> Goal | None:
     return _deliver(rng.choice(kinds), 2 if task_type == PLACE_TWO else 1, treatment, room, rng)
 
 
-def _look(kind: str, room: Room, rng: Random) -> Goal | None:
+def _look(kind: str, room: Room, rng: Random) -> GeneratedTask | None:
     if not room.things(LAMP):
         return None
     (lamp,) = room.things(LAMP)
     walk = _Walkthrough(room)
     walk.take(rng.choice(room.things(kind)))
     walk.do_at(room.homes[lamp], f"use {lamp.name}")
-    return Goal({"obj": kind, "toggle": LAMP}, walk.commands)
+    return GeneratedTask({"obj": kind, "toggle": LAMP}, walk.commands)
 
 
 def _deliver(
     kind: str, count: int, treatment: tuple[str, str] | None, room: Room, rng: Random
-) -> Goal | None:
+) -> GeneratedTask | None:
     things = room.things(kind)
     # An untreated thing that is already there would be a head start, or a win before any move.
     barred = {treatment[1]} if treatment else {room.homes[thing].kind for thing in things}
@@ -82,4 +82,4 @@ def _deliver(
             verb, appliance = treatment[0], rng.choice(room.receptacles(treatment[1]))
             walk.do_at(appliance, f"{verb} {thing.name} with {appliance.name}")
         walk.do_at(target, f"move {thing.name} to {target.name}", inside=True)
-    return Goal({"obj": kind, "recep": target.kind}, walk.commands)
+    return GeneratedTask({"obj": kind, "recep": target.kind}, walk.commands)

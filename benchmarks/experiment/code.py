@@ -17,7 +17,7 @@ import numpy as np
 
 from reflexgrad_benchmarks.blame import CLIENT_LIBRARIES
 from reflexgrad_benchmarks.experiment import sources
-from reflexgrad_benchmarks.experiment.values import is_api_key, to_json, without_keys
+from reflexgrad_benchmarks.experiment.values import is_api_key, name_of, to_json, without_keys
 
 _PLAIN = (str, bytes, int, float, bool, type(None), PurePath)
 _MODEL_LOADERS = tuple(
@@ -203,7 +203,11 @@ def _is_set(variable: object) -> bool:
 
 
 def _module_of(thing: Any) -> str:
-    module = getattr(thing if callable(thing) else type(thing), "__module__", None)
+    thing = thing if callable(thing) else type(thing)
+    module = getattr(thing, "__module__", None)
+    # A class that a user makes by calling `type` or `make_dataclass` is credited to those modules.
+    if module in ("abc", "types") and not hasattr(sys.modules[module], name_of(thing)):
+        return "__main__"
     return module if isinstance(module, str) else "__main__"
 
 

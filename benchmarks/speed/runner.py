@@ -1,5 +1,6 @@
-"""The harness: `python -m reflexgrad_benchmarks.speed.runner [rate] [scale] [features]`."""
+"""The harness: `python -m reflexgrad_benchmarks.speed.runner [scale] [rate] [features]`."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from timeit import timeit
 from typing import Any
 
 from rich.console import Console
@@ -17,7 +19,6 @@ from reflexgrad_agents import ScriptedModel, ZeroShot
 from reflexgrad_agents.models.loopback import LoopbackServer
 from reflexgrad_benchmarks import evaluate
 from reflexgrad_benchmarks.export import export
-from reflexgrad_benchmarks.speed import seconds
 from reflexgrad_benchmarks.terminal import table
 from reflexgrad_gym import FAULTS, Observation
 from reflexgrad_gym.typos import check_names
@@ -28,6 +29,7 @@ STEPS = 15
 SYSTEM: Any = {"role": "system", "content": "word " * 400}
 
 Rows = Iterator[dict[str, str]]
+cpu_seconds = partial(timeit, setup=gc.enable, timer=time.process_time, number=1)
 
 
 class ClientAgent:
@@ -79,7 +81,7 @@ def scale(folder: Path) -> Rows:
 
 
 def features(folder: Path) -> Rows:
-    """The seconds that `evaluate` takes with a model that answers at once, in five-step games."""
+    """The CPU time of `evaluate` with a model that answers at once, in five-step episodes."""
     models = [type("Named", (ScriptedModel,), {"name": name})("look") for name in "abc"]
 
     def measure(episodes: int) -> dict[str, float]:
@@ -87,7 +89,7 @@ def features(folder: Path) -> Rows:
             seeds = range(episodes // conditions // 6)
             options = {"model": models[0], "seeds": seeds, "limit": 6, "max_steps": 5, **options}
             options |= {"split": "generated", "out": folder / f"{out}{episodes}", "progress": False}
-            return seconds(lambda: evaluate({"agent": agent}, "alfworld", **options))
+            return cpu_seconds(lambda: evaluate({"agent": agent}, "alfworld", **options))
 
         # An edit that changes no episode: all are replayed from the cache.
         edited = type("AsyncAgent", (AsyncAgent,), {"unused": 1})
@@ -98,12 +100,12 @@ def features(folder: Path) -> Rows:
             "Async agent": run("async", AsyncAgent),
             "Resume, all finished": run("async", AsyncAgent),
             "Resume after an edit": run("async", edited),
-            "Export": seconds(lambda: export(folder / f"one{episodes}", folder / "chats.jsonl")),
+            "Export": cpu_seconds(partial(export, folder / f"one{episodes}", folder / "out.jsonl")),
         }
 
     _, usual, large = map(measure, (42, 126, 1_260))  # The first warms up.
     for name in usual:
-        yield {"Seconds": name, "126 episodes": f"{usual[name]:.2f}", "1,260": f"{large[name]:.2f}"}
+        yield {"CPU, s": name, "126 episodes": f"{usual[name]:.2f}", "1,260": f"{large[name]:.2f}"}
 
 
 def _calls_a_second(run: Callable[[str], object], slots: int) -> str:
@@ -148,9 +150,10 @@ def call_sdk(url: str, slots: int) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (rate, scale, features)}
+    # A child's peak memory is never below its parent's, so `scale` goes first.
+    parts = {part.__name__: part for part in (scale, rate, features)}
     check_names(sys.argv[1:], parts, "part")
-    for name in sys.argv[1:] or parts:
+    for name in [name for name in parts if name in sys.argv] or parts:
         with tempfile.TemporaryDirectory() as folder:
             Console().print(table(list(parts[name](Path(folder)))), "")
 

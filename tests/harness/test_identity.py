@@ -118,6 +118,16 @@ def test_an_edit_is_seen_however_it_reaches_the_agent(cli, way):
         assert f"and kept {kept}" in cli("--agent mine:Agent --limit 1 --max-steps 1")[1]
 
 
+def test_an_edit_to_a_class_made_by_calling_type_is_seen(tmp_path):
+    def agent(command):
+        return {"made": type("Made", (ReAct,), {"act": lambda self, obs: command})}
+
+    small_run(tmp_path, agent("look"), limit=1)
+    assert small_run(tmp_path, agent("look"), limit=1).kept == 1
+    with pytest.raises(ValueError, match="no longer replays"):
+        small_run(tmp_path, agent("wait"), limit=1)
+
+
 def test_a_replay_has_a_deadline(cli):
     write_files()
     cli(LINE)

@@ -124,7 +124,7 @@ def test_an_edit_to_a_class_made_by_calling_type_is_seen(tmp_path):
 
     small_run(tmp_path, agent("look"), limit=1)
     assert small_run(tmp_path, agent("look"), limit=1).kept == 1
-    with pytest.raises(ValueError, match="no longer replays"):
+    with pytest.raises(ValueError, match="agent 'made' changed"):
         small_run(tmp_path, agent("wait"), limit=1)
 
 

@@ -18,7 +18,6 @@ from unittest import mock
 
 from reflexgrad_agents.models.loopback import LoopbackServer
 from reflexgrad_benchmarks.run import Key, Run
-from reflexgrad_benchmarks.run.ray import loopback_only
 
 Process = subprocess.Popen[str]
 
@@ -106,9 +105,11 @@ def run_on_failing_cluster(
     server: LoopbackServer, out: Path, flags: Sequence[str], slots: int, gap: int
 ) -> int:
     """On two nodes: kill a worker after `gap` answers, then its node. Counts the blows struck."""
-    with private_ray(), loopback_only():
-        from ray.cluster_utils import Cluster
+    from ray.cluster_utils import Cluster
 
+    from reflexgrad_benchmarks.run.ray import loopback_only
+
+    with private_ray(), loopback_only():
         quick_to_notice = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500}
         cluster: Any = Cluster(shutdown_at_exit=False)
         try:

@@ -30,7 +30,7 @@ AHEAD = 24
 """Keys and values are prefetched so many positions early."""
 
 _VECTOR_ORDER = {64: (2, 0, 3, 1), 128: (7, 3, 5, 1, 6, 2, 4, 0)}
-"""In which a head's dot product is summed. Any would do, but published runs were rounded so."""
+"""By head width, the order of a dot product's terms. It fixes how the published runs round."""
 
 
 @cache
@@ -93,7 +93,7 @@ def _score(_: Any, out: Any, queries: Any, keys: Any, seen: Any, group: Any, wid
         with simd.cgutils.for_range_slice(builder, I64(0), count, I64(TILE)) as (at, _):
             rows = [_row(keys, seen, builder.add(at, I64(n))) for n in range(TILE)]
             for n in range(TILE):
-                _prefetch(_row(keys, seen, builder.add(at, I64(AHEAD + n))), range(0, size, 32))
+                _prefetch(_row(keys, seen, builder.add(at, I64(AHEAD + n))), size)
             for members in _tiles(range(group.literal_value)):
                 totals = {it: [ir.VectorType(F32, lanes)(None)] * TILE for it in members}
                 for vector in _VECTOR_ORDER.get(size, range(size // lanes)):
@@ -123,10 +123,8 @@ def _mix(_: Any, out: Any, weights: Any, values: Any, seen: Any, group: Any, wid
             totals = {it: simd.cgutils.alloca_once_value(builder, zero) for it in product(*tile)}
             with simd.cgutils.for_range(builder, seen.shape[0]) as step:
                 row = _row(values, seen, step.index)
-                _prefetch(
-                    _row(values, seen, builder.add(step.index, I64(AHEAD))),
-                    range(0, size, 32) if tile is tiles[0] else (),
-                )
+                if tile is tiles[0]:
+                    _prefetch(_row(values, seen, builder.add(step.index, I64(AHEAD))), size)
                 for (member, column), total in totals.items():
                     weight = weights.plus(member, weights.shape[1]).plus(step.index).read(F32)
                     factors = simd.splat(builder, weight, lanes), row.plus(column).floats(lanes)
@@ -148,8 +146,8 @@ def _row(store: Pointer, seen: Pointer, at: Any) -> Pointer:
     return store.plus(builder.sext(seen.plus(at).read(I32), I64), store.shape[1])
 
 
-def _prefetch(row: Pointer, columns: Sequence[int]) -> None:
-    for column in columns:
+def _prefetch(row: Pointer, width: int) -> None:
+    for column in range(0, width, 32):  # A cache line of bfloat16.
         row.plus(column).prefetch()
 
 

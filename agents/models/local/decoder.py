@@ -42,9 +42,7 @@ class Decoder:
         generation.check_fit(len(prompt) + max(map(len, paths), default=0))
         trie, ends = token_trie(paths), set(paths)
         tree_size = sum(map(len, trie.values()))
-        generation.check_fit(
-            tree_size
-        )  # Each token of the tree costs as much as one of the prompt.
+        generation.check_fit(tree_size)  # Each of its tokens costs as much as one of the prompt.
 
         steps: dict[Path, float] = {}
         stops: dict[Path, float] = {}

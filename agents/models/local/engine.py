@@ -59,6 +59,8 @@ class _Call:
 
 
 class Engine:
+    """`run` waits for one call's reply. Any number of threads may be in it at once."""
+
     def __init__(self, network: Network) -> None:
         self.network = network
         self._arrivals: queue.SimpleQueue[_Call] = queue.SimpleQueue()

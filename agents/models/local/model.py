@@ -27,6 +27,13 @@ _LOADING = threading.Lock()
 
 
 class LocalOptions(BaseModel):
+    """The keyword arguments of `load_model` for a local model.
+
+    Example:
+        >>> LocalOptions(thinking={"evaluator": 256}).thinking_budget("actor")
+        0
+    """
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     device: str = Field("auto", description="A torch device. auto: CUDA or MPS, else the CPU.")
@@ -47,10 +54,13 @@ class LocalOptions(BaseModel):
 
 
 class LocalModel:
-    """A chat model in this process: `load_model("local/HuggingFaceTB/SmolLM3-3B", thinking=256)`.
+    """The chat model `source`, a name on the Hugging Face hub or a folder, in this process.
 
-    `source` is a name on the Hugging Face hub, or a folder. The first call loads it, and calls
-    from several threads share forward passes.
+    The first call loads it, and calls from several threads share forward passes.
+
+    Example:
+        >>> load_model("local/HuggingFaceTB/SmolLM3-3B", thinking=256).name
+        'local/HuggingFaceTB/SmolLM3-3B'
     """
 
     deterministic = True
@@ -105,7 +115,7 @@ def _load(source: str, device: str, precision: str, cache_gb: float) -> tuple["E
 
 @contextmanager
 def _no_garbage_collection() -> Iterator[None]:
-    """torch and transformers make a million lasting objects, which each collection would scan."""
+    """torch and transformers make many lasting objects, which each collection would scan."""
     was_on = gc.isenabled()
     gc.disable()
     try:

@@ -1,6 +1,7 @@
 """Helpers for writing SIMD code as LLVM IR, since Numba has no vector types.
 
-Numba's disk cache watches only a kernel's own file: after an edit here, delete `__pycache__`.
+Numba's disk cache watches only a kernel's own file: after an edit here or in `kernels.py`,
+delete `__pycache__`.
 """
 
 from collections.abc import Callable, Sequence
@@ -45,9 +46,9 @@ class Pointer:
         target = self.builder.bitcast(self.address, value.type.as_pointer())
         self.builder.store(value, target, align=1)
 
-    def prefetch(self, locality: int = 2) -> None:
+    def prefetch(self) -> None:
         line = self.builder.bitcast(self.address, ir.IntType(8).as_pointer())
-        call(self.builder, "llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(locality), I32(1))
+        call(self.builder, "llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(2), I32(1))
 
 
 def emitter(emit: Callable[..., Any]) -> Callable[..., Any]:

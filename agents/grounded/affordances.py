@@ -5,13 +5,11 @@ from collections.abc import Iterable
 from enum import StrEnum
 
 from reflexgrad_agents.grounded.language import Command, Grammar
-from reflexgrad_agents.grounded.questions import Questions
+from reflexgrad_agents.grounded.questions import SURE, Questions
 
 NONE = "none"
 EVIDENCE = 4.0
 """The odds by which what a verb did counts for or against it."""
-LEAD = 1.6
-"""The least odds by which the model's first verb for a use must beat its second."""
 VOTES = 3
 """What the model's choice of the verb that travels is worth, in steps that show it."""
 
@@ -25,13 +23,13 @@ class Use(StrEnum):
 
 
 _EXAMPLES = {
-    Use.TRAVEL: ("yonder",),
-    Use.FETCH: ("parcel", "trolley"),
-    Use.DEPOSIT: ("parcel", "trolley"),
-    Use.UNCOVER: ("crate",),
-    Use.INSPECT: ("leaflet",),
+    Use.TRAVEL: ("going", "yonder"),
+    Use.FETCH: ("taking", "parcel", "trolley"),
+    Use.DEPOSIT: ("placing", "parcel", "trolley"),
+    Use.UNCOVER: ("opening", "crate"),
+    Use.INSPECT: ("reading", "leaflet"),
 }
-"""The names that the question about each use speaks of."""
+"""For each use, what the questions call it, and the names that they speak of."""
 
 
 class Affordances:
@@ -43,14 +41,20 @@ class Affordances:
         self._verbs: dict[Use, set[str]] = {}
         self._votes: Counter[str] = Counter()
 
+    @property
+    def has_errands(self) -> bool:
+        """Whether, by the model's word, there are places to go to or things to carry about."""
+        travel, fetch, deposit = (
+            self._likeliest(use) for use in (Use.TRAVEL, Use.FETCH, Use.DEPOSIT)
+        )
+        return bool(travel or (fetch and deposit))
+
     def serves(self, use: Use, verb: str) -> bool:
         """Whether a verb is taken to have a use. Until the evidence parts them, ties all do."""
         family = _family(verb)
         guessed = self._likeliest(Use.TRAVEL) == {family}
         travels = self._votes[family] + VOTES * guessed > 0
-        fetches = use is not Use.FETCH and self._likeliest(Use.FETCH) == {family}
-        is_free = not (travels or fetches)
-        return travels if use is Use.TRAVEL else is_free and family in self._likeliest(use)
+        return travels if use is Use.TRAVEL else not travels and family in self._likeliest(use)
 
     def among(self, use: Use, commands: Iterable[Command]) -> list[Command]:
         return [command for command in commands if self.serves(use, command.verb)]
@@ -60,7 +64,7 @@ class Affordances:
         key = use, _family(command.verb)
         odds = self._odds.get(key, 1.0)
         self._odds[key] = EVIDENCE if worked or odds > 1 else odds / EVIDENCE
-        self._verbs.pop(use, None)
+        self._verbs.clear()
 
     def note_opening(self, offered: list[Command]) -> None:
         """One does not travel to what can be picked up, and far things allow nothing else."""
@@ -79,24 +83,29 @@ class Affordances:
     def _likeliest(self, use: Use) -> set[str]:
         if use not in self._verbs:
             odds = {
-                family: chance * self._odds.get((use, family), 1.0)
-                for family, chance in self._ask(use).items()
+                verb: chance * self._odds.get((use, _family(verb)), 1.0)
+                for verb, chance in self._ask(use).items()
+                if use is Use.FETCH or self._likeliest(Use.FETCH) != {_family(verb)}
             }
             most = max(odds.values())
-            self._verbs[use] = {family for family, chance in odds.items() if chance == most}
+            best = [verb for verb in odds if odds[verb] == most and verb != NONE]
+            self._verbs[use] = {_family(verb) for verb in best if self._may_mean(verb, use)}
         return self._verbs[use]
 
     def _ask(self, use: Use) -> dict[str, float]:
-        grammar, names = self._grammar, _EXAMPLES[use]
+        grammar, (_, *names) = self._grammar, _EXAMPLES[use]
         verbs = [v for v in grammar.forms if 0 < len(grammar.slots.get(v, ())) <= len(names)]
         verbs += [v for v in grammar.forms if use is Use.TRAVEL and v not in grammar.slots]
-        families = {grammar.example(verb, names): _family(verb) for verb in verbs}
-        ranked = self._questions.rank("affordance", [*families, NONE], use=use)
-        chances = {families.get(text, NONE): chance for text, chance in reversed(ranked.items())}
-        # In a game that has no verb for a use a model still picks one, but without a clear lead.
-        first, second, *_ = [*sorted(chances.values(), reverse=True), 0.0]
-        is_doubtful = second < first < LEAD * second and use not in (Use.FETCH, Use.DEPOSIT)
-        return chances | {NONE: max(chances[NONE], is_doubtful)}
+        examples = {grammar.example(verb, names): verb for verb in verbs}
+        ranked = self._questions.rank("affordance", [*examples, NONE], use=use)
+        return {examples.get(text, NONE): chance for text, chance in ranked.items()}
+
+    def _may_mean(self, verb: str, use: Use) -> bool:
+        """A model picks a verb for a use even in a game that has none, so its pick is checked."""
+        meant = _EXAMPLES[use][0]
+        meanings = [meant, *(meaning for meaning, *_ in _EXAMPLES.values()), "other"]
+        chances = self._questions.rank("meaning", meanings, command=self._grammar.example(verb))
+        return chances[meant] > (1 - SURE) * max(chances.values())
 
 
 def _family(verb: str) -> str:

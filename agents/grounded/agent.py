@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
-from reflexgrad_agents.actor import actor_prompt
+from reflexgrad_agents.grounded.fallback import Fallback
 from reflexgrad_agents.grounded.language import Command
 from reflexgrad_agents.grounded.navigation import Impasse
 from reflexgrad_agents.grounded.plan import Plan
@@ -16,7 +16,6 @@ from reflexgrad_agents.grounded.world import Action, Effect, World
 from reflexgrad_agents.models import Model
 from reflexgrad_agents.reflexgrad.dual import DualProcess, DualSettings
 from reflexgrad_agents.reflexgrad.recovery import Remedy
-from reflexgrad_agents.replies import read_move
 from reflexgrad_agents.view import Move, View
 from reflexgrad_prompts import render
 
@@ -30,7 +29,7 @@ class GroundedSettings(DualSettings):
     m: int = Field(1, ge=1, description="The trigger window: SLOW needs m low scores in a row.")
     cooldown: int = Field(1, ge=0, description="Steps for which a plan is left alone.")
     memory: int = Field(50, ge=1, description="Transitions that the actor sees.")
-    no_repeats: bool = Field(True, description="Offer the actor only the least tried commands.")
+    no_repeats: bool = Field(True, description="Spare the actor commands whose answers repeat.")
     questions: int = Field(
         100, ge=0, description="The most model calls of an episode; then all options tie."
     )
@@ -46,9 +45,9 @@ class GroundedReflexGrad(DualProcess):
     It takes the arguments of `ReflexGrad`, and `questions`, which caps its calls in an episode.
 
     Example:
-        >>> agent = GroundedReflexGrad(load_model())
-        >>> command = agent.act(obs)
-        >>> agent.recoveries
+        >>> obs, _ = gym.make("reflexgrad_gym/Stall-v0", split="train").reset(seed=0)
+        >>> GroundedReflexGrad(questions=0).act(obs) in obs["commands"]
+        True
     """
 
     Settings: type[DualSettings] = GroundedSettings
@@ -80,12 +79,13 @@ class GroundedReflexGrad(DualProcess):
         self.world = World(view.obs, self._questions)
         self.plan = Plan(view.obs["task"], self.world, self._questions)
         self._repair = Repair(self.world, self.plan, self._questions)
+        self._fallback = Fallback(self._questions, self.prompts)
         self._unreviewed: deque[tuple[Action, Effect]] = deque(maxlen=self.settings.k)
         self._seen = {(view.obs["text"], view.obs["commands"])}
 
     def choose(self, view: View) -> Move:
         step = self._repair.next(self.mode) or self._advance(view)
-        self._is_own = step is None
+        self._offered, self._is_own = view.obs["commands"], step is None
         self._is_search = bool(step and self.plan.waiting)
         step = step or self._ask_actor(view)
         self._action = step if isinstance(step, Action) else self._mark_time()
@@ -94,6 +94,7 @@ class GroundedReflexGrad(DualProcess):
     def score(self, view: View) -> int:
         action, state = self._action, (view.obs["text"], view.obs["commands"])
         effect = self.world.record(action, view.obs)
+        self._fallback.note(self._offered, action.command.text, view.obs["text"])
         is_new = state not in self._seen
         self._seen.add(state)
         if self._is_search and effect.worked:
@@ -103,20 +104,21 @@ class GroundedReflexGrad(DualProcess):
             self.plan.note(action, effect)
         if self._repair.failed or not effect.worked:
             return NO_EFFECT
-        if self._repair.next(self.mode):
-            return PROGRESS
-        step = self._advance(view)
-        if (
-            isinstance(step, Impasse)
-            or self._repair.is_overdue
-            or self._repair.is_circling
-            or (self._is_own and not is_new)
-        ):
+        if not self._repair.next(self.mode) and self._is_stuck(view, is_new):
             return STUCK
         return MET if action.is_subgoal else PROGRESS
 
+    def _is_stuck(self, view: View, is_new: bool) -> bool:
+        return (
+            isinstance(self._advance(view), Impasse)
+            or self._repair.is_overdue
+            or self._repair.is_circling
+            or (self._is_own and not is_new)
+        )
+
     def gradient(self, view: View) -> str:
-        advice = [self._repair.give_up(), *starmap(self.plan.search.demote, self._unreviewed)]
+        failed = self._repair.failed and self._repair.give_up(self._repair.failed.command)
+        advice = [failed, *starmap(self.plan.search.demote, self._unreviewed)]
         self._unreviewed.clear()
         return " ".join(filter(None, advice))
 
@@ -127,13 +129,13 @@ class GroundedReflexGrad(DualProcess):
         return self.settings.questions
 
     def _advance(self, view: View) -> Action | Impasse | None:
-        return self.plan.advance() if view.obs["commands"] else None
+        fits = view.obs["commands"] and self.world.verbs.has_errands and not self._repair.pause
+        return self.plan.advance() if fits else None
 
     def _ask_actor(self, view: View) -> Action | None:
         """Where no plan fits, the shared actor chooses. None if its command is not on offer."""
         commands = view.obs["commands"]
-        prompt = actor_prompt(view, self.prompts, guidance=self.sections.base)
-        text = read_move(self._questions.answer(prompt, "actor"), commands).command
+        text = self._fallback.choose(view, self.sections.base)
         return None if commands and text not in commands else Action(self.world.grammar.read(text))
 
     def _mark_time(self) -> Action:

@@ -41,6 +41,7 @@ class Goal:
         """Whether it is about things of any kind, each of which needs a goal of its own."""
         self.is_unproven = False
         """Whether a subgoal was ticked off on the game's word, with no change to show for it."""
+        self.has_read = False
         self._said = Instruction(sentence)
         self._kinds_known = -1
         self.treated: dict[str, str | None] = {}
@@ -49,6 +50,12 @@ class Goal:
         self._failed_tools: set[tuple[str, str, str]] = set()
         self.subject = ""
         """The very thing that is being worked on."""
+
+    @property
+    def is_undone(self) -> bool:
+        """Whether a thing that it only had to get is no longer in hand."""
+        gets = self.reading[1:3] == (None, None) and self.reading.subject in self._world.portable
+        return gets and bool(self._finished) and self.subject not in self._world.carried
 
     def advance(self) -> Action | Impasse | None:
         """The next action, or what stands in the way. None once the goal is met."""
@@ -62,7 +69,8 @@ class Goal:
             return None
         subject = locate(world, reading.subject, world.shut | {ns[0] for ns in self._finished})
         if subject is None:
-            return _unseen(self._said.subject, subject=[reading.subject])
+            are_all_done = self._finished and self._said.number == ALL and world.is_explored
+            return None if are_all_done else _unseen(self._said.subject, subject=[reading.subject])
         self.subject = subject
         if reading.verb and self.treated.get(subject) != reading.verb:
             return self._treat(subject, reading.verb)
@@ -73,18 +81,18 @@ class Goal:
         self._finished.append((subject,))
         return self.advance()
 
-    def note(self, action: Action, effect: Effect) -> None:
-        """Tick off the subgoal that an action has met."""
-        command, reading = action.command, self.reading
-        self.is_unproven |= not effect.changed
+    def note(self, action: Action, effect: Effect, is_note: bool) -> None:
+        """Tick off the subgoal that an action has met. A thing that was a note has served."""
+        command, reading, world = action.command, self.reading, self._world
+        inspects = world.verbs.serves(Use.INSPECT, command.verb) and self.is_command
+        self.is_unproven |= not (effect.changed or is_note or inspects)
+        self.has_read |= is_note
         others = [name for name in command.names if name != self.subject]
         if command.verb == reading.verb:
             self.treated[self.subject] = command.verb
             # A tool that is also the target has served, unless things can be left there.
-            served = reading.target in command.kinds and self._world.destinations.keys().isdisjoint(
-                others
-            )
-            if reading.target and not served:
+            served = reading.target in command.kinds and not world.destinations.keys() & others
+            if reading.target and reading.subject in world.portable and not (served or is_note):
                 return
         self._finished.append((self.subject, *others))
 
@@ -98,12 +106,9 @@ class Goal:
             and self._questions.best("scope", ["specific", GENERAL], words=self._said.subject)
             == GENERAL
         )
-        if self.is_generic or not self._said.subject:
+        if self.is_generic or self.is_command or not self._said.subject:
             return
-        weights = self.readings.weigh(self._said, is_one_of_many=bool(self._given))
-        best = max(weights, key=weights.__getitem__)
-        self.confidence = weights[best] / (sum(weights.values()) or 1.0)
-        self.reading = best
+        self.reading, self.confidence = self.readings.best(self._said, bool(self._given))
         if self.reading._replace(times=1) != before._replace(times=1):
             self._finished.clear()
 
@@ -153,7 +158,9 @@ class Goal:
                 return Action(using[0], is_subgoal=True)
             if (tool := locate(world, kind, world.shut) or locate(world, kind)) is None:
                 return _unseen(f"thing to {verb} with", **blame)
-            if isinstance(step := approach(world, tool, fetch=True), Action):
+            # One that is in sight and cannot be had is no tool; one that has gone may be.
+            step = approach(world, tool, fetch=True)
+            if step and (isinstance(step, Action) or tool not in world.here.text):
                 return step
             self._failed_tools.add((subject, verb, kind))
         return Impasse(f"Nothing that I tried will {verb} {subject}.", blame, is_certain=True)

@@ -68,10 +68,10 @@ def head_for(world: World, wanted: Callable[[Place], bool]) -> Action | None:
 
 def depart(world: World, way: Command) -> Action:
     """Take an exit. One that was never taken may have to be uncovered first."""
-    if not world.leads_to(world.here, way):
-        for command in world.verbs.among(Use.UNCOVER, world.offered):
-            if command.names == way.names and command not in world.here.played:
-                return Action(command, Use.UNCOVER)
+    is_new = not world.leads_to(world.here, way)
+    for command in world.verbs.among(Use.UNCOVER, world.offered):
+        if is_new and command.names == way.names and command not in world.here.played:
+            return Action(command, Use.UNCOVER)
     return Action(way, Use.TRAVEL)
 
 

@@ -4,12 +4,13 @@ from math import prod
 
 from reflexgrad_agents.grounded.affordances import Use
 from reflexgrad_agents.grounded.goal import Goal
-from reflexgrad_agents.grounded.language import mentions, sentences
-from reflexgrad_agents.grounded.navigation import Impasse
+from reflexgrad_agents.grounded.instruction import split
+from reflexgrad_agents.grounded.language import Command, mentions, sentences
+from reflexgrad_agents.grounded.navigation import Impasse, covers
 from reflexgrad_agents.grounded.questions import Questions
 from reflexgrad_agents.grounded.reading import UNSEEN, Reading
 from reflexgrad_agents.grounded.search import Search
-from reflexgrad_agents.grounded.world import Action, Effect, World
+from reflexgrad_agents.grounded.world import Action, Effect, Place, World
 
 MAX_GOALS = 40
 SLIP = 0.2
@@ -26,11 +27,14 @@ class Plan:
         self._task, self._world, self._questions = task, world, questions
         self.search = Search(world, questions)
         self.notes: list[str] = []
-        self.goals = [self._goal(sentence) for sentence in sentences(task)[-MAX_GOALS:] or [""]]
+        self.goals = self._goals(sentences(task)[-MAX_GOALS:]) or [self._goal("")]
         self.current = self._latest = self.goals[0]
         """The goal that the last action or impasse is about."""
         self.waiting: list[Impasse] = []
         """What is being searched for."""
+        self.revisions = 0
+        """How often it was found wanting since it last read a note."""
+        self._retraced: set[Goal] = set()
         self._spawned: set[str] = set()
         self._failed: set[tuple[Reading, ...]] = set()
 
@@ -42,28 +46,53 @@ class Plan:
             return step
         if self.waiting and (step := onward or self._consult() or self.search.revisit()):
             return step
+        # Words are not stretched while a step that may have failed can explain what is missing.
+        if self.waiting and MORE not in self.waiting[:1] and any(self._unproven()):
+            return self.waiting[0]
         if step := self._pursue(is_last_resort=True):
             return step
-        if self.waiting:
-            return self.waiting[0] if self.current.reading.subject != UNSEEN else None
-        return FINISHED if any(goal.reading.subject != UNSEEN for goal in self.goals) else None
+        impasse, goals = (
+            (self.waiting[0], [self.current]) if self.waiting else (FINISHED, self.goals)
+        )
+        return impasse if any(goal.reading.subject != UNSEEN for goal in goals) else None
 
     def note(self, action: Action, effect: Effect) -> None:
         """Tick off a subgoal. A reply that speaks of other things is read as instructions."""
-        self.current.note(action, effect)
         self.search.outdated = self._world.step
         said = sentences(effect.reply)
         news = [sentence for sentence in said if not mentions(sentence, action.command.kinds)]
         # One stray sentence is feedback, and a change in the state may explain another.
         inspects = bool(news) and self._world.verbs.serves(Use.INSPECT, action.command.verb)
-        if len(news) > effect.changed + (not inspects) and self.notes[-1:] != [effect.reply]:
+        is_note = len(news) > effect.changed + (not inspects)
+        self.current.note(action, effect, is_note)
+        if is_note and self.notes[-1:] != [effect.reply]:
             self.notes.append(effect.reply)
-            self._insert([self._goal(sentence) for sentence in news if not sentence.endswith(":")])
+            self.revisions = 0
+            self._insert(self._goals([sentence for sentence in news if not sentence.endswith(":")]))
+
+    def retrace(self) -> str:
+        """With nowhere left to search, take back steps that nothing has proved, and name them."""
+        covers, goals = self._unproven()
+        for place, cover in covers:
+            place.played.discard(cover)
+        for goal in goals[: not covers]:  # One at a time, since a step done twice may do harm.
+            self._retraced.add(goal)
+            goal.restart()
+            return goal.sentence
+        return ", ".join(cover.text for _, cover in covers)
+
+    def _unproven(self) -> tuple[list[tuple[Place, Command]], list[Goal]]:
+        world = self._world
+        places = [route.place for route in world.routes() if world.is_explored]
+        lifted = [(p, c) for p in places for c in covers(world, p) if world.played[c] == 1]
+        ticked = [goal for goal in self.goals if places and goal not in self._retraced]
+        lost = [goal for goal in ticked if goal.is_undone]
+        return lifted, lost + [goal for goal in ticked if goal.is_unproven]
 
     def revise(self) -> None:
         """All is done and nothing won: doubt each reading by its share of the blame."""
         goals = [goal for goal in self.goals if goal.reading.subject != UNSEEN]
-        unproven = [goal for goal in self.goals if goal.is_unproven]
+        unproven = [goal for goal in self.goals if goal.is_unproven or goal.has_read]
         readings = tuple(goal.reading for goal in goals)
         # Among several goals, a tick with no proof is a likelier culprit than any one reading.
         is_slip = len(self.goals) > 1 and unproven and readings not in self._failed
@@ -105,8 +134,9 @@ class Plan:
     def _consult(self) -> Action | Impasse | None:
         """Inspect a thing that the task speaks of: it may say what the task's words stand for."""
         world = self._world
-        named = mentions(self._task, world.kinds).keys() & world.portable
-        unread = (c for c in world.offered if named.intersection(c.kinds) and c not in world.played)
+        named = set(mentions(self._task, world.kinds))
+        known = (command for route in world.routes() for command in route.place.commands)
+        unread = (c for c in known if named.intersection(c.kinds) and c not in world.played)
         for command in world.verbs.among(Use.INSPECT, unread):
             goal = self._goal(command.text)
             goal.is_command = True
@@ -128,6 +158,9 @@ class Plan:
     def _insert(self, goals: list[Goal]) -> None:
         at = self.goals.index(self.current) + 1
         self.goals[at:at] = goals[: MAX_GOALS - len(self.goals)]
+
+    def _goals(self, said: list[str]) -> list[Goal]:
+        return [self._goal(step) for step in split(said[:MAX_GOALS], self._world, self._questions)]
 
     def _goal(self, sentence: str, **given: str) -> Goal:
         return Goal(sentence, self._world, self._questions, self.notes, **given)

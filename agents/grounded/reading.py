@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cache
 from heapq import nlargest
 from itertools import product
 from math import prod
@@ -44,6 +45,7 @@ class Readings:
         self._world, self._questions, self._notes = world, questions, notes
         self._doubts: list[tuple[Mapping[str, Collection[Any]], float]] = []
         self._candidates: list[str] = []
+        self._checked: set[tuple[str, str]] = set()
         self.has_failed = False
         """Whether a reading was tried, and found wanting."""
 
@@ -57,12 +59,39 @@ class Readings:
         """Lower every reading whose parts are among those in `blame`."""
         self._doubts.append((blame, factor))
 
-    def weigh(self, said: Instruction, is_one_of_many: bool) -> dict[Reading, float]:
+    def best(self, said: Instruction, is_one_of_many: bool) -> tuple[Reading, float]:
+        """The likeliest reading, and its share of the weight."""
+        weights = self._weigh(said, is_one_of_many)
+        best = max(weights, key=weights.__getitem__)
+        # A model picks a name even where none fits, so each pick is put to it again, alone.
+        checks = {"subject": not self._is_inferred, "target": self._may_lie_ahead}
+        for part in filter(checks.get, checks):
+            words, name = getattr(said, part), getattr(best, part)
+            is_guess = words and name not in (None, UNSEEN) and not _literal(words, [name])
+            if is_guess and not is_one_of_many and (part, name) not in self._checked:
+                self._checked.add((part, name))
+                fits = self._questions.rank("synonym", ["yes", "no"], words=words, kind=name)
+                self.doubt({part: [name]}, min(fits["yes"] / fits["no"], 1))
+                return self.best(said, is_one_of_many)
+        return best, weights[best] / (sum(weights.values()) or 1.0)
+
+    @property
+    def _is_inferred(self) -> bool:
+        """Whether a word that names nothing in all the world is to be worked out from a note."""
+        return self._world.is_explored and bool(self._notes)
+
+    @property
+    def _may_lie_ahead(self) -> bool:
+        return not (self._world.is_explored or self._world.lists_places)
+
+    def _weigh(self, said: Instruction, is_one_of_many: bool) -> dict[Reading, float]:
         subjects = self._subjects(said)
         if [*subjects] == [UNSEEN]:
             return {Reading(UNSEEN): 1.0}
         count = COUNTS.get(said.number, 1)
-        counts = {n: UNSAID ** (2 * (n - count)) for n in COUNTS.values() if n >= count}
+        is_plural = said.subject.endswith("s") and said.subject not in subjects
+        one_more = UNSAID ** (2 - is_plural)
+        counts = {count + more: one_more**more for more in range(BEAM)}
         parts: tuple[Weights, ...] = (
             subjects,
             self._verbs(said),
@@ -82,40 +111,44 @@ class Readings:
             if all(getattr(reading, part) in values for part, values in blame.items())
         )
 
-    def _subjects(self, said: Instruction) -> Weights:
-        literal = _literal(said.subject, self._world.kinds)
-        if literal and not self.has_failed:
-            return literal
-        ruled_out = {*literal, *(self._world.fixtures if said.target else ())}
-        options = [kind for kind in self._candidates if kind not in ruled_out]
-        thought = ""
-        if self._notes and options:
-            thought = self._questions.write("thought", said=said, notes=self._notes)
-        asked = self._questions.rank("subject", [UNSEEN, *options], said=said, thought=thought)
-        guesses = _spelt_alike(asked, said.subject)
+    def _names(self, literal: Weights, guess: Callable[[], Weights], otherwise: Weights) -> Weights:
+        """A literal name stands alone until it fails. With none, `otherwise` adds to a guess."""
         if literal:
-            return literal | _scaled(guesses) | {UNSEEN: 0.0}
+            return literal | (_scaled(guess()) | {UNSEEN: 0.0} if self.has_failed else {})
+        return {name: guess().get(name, 0) + otherwise.get(name, 0) for name in guess() | otherwise}
+
+    def _subjects(self, said: Instruction) -> Weights:
+        world, literal = self._world, _literal(said.subject, self._world.kinds)
+
+        @cache
+        def guess() -> Weights:
+            ruled_out = {*literal, *(world.fixtures if said.target else ())}
+            options = [kind for kind in self._candidates if kind not in ruled_out]
+            notes = options and self._is_inferred and self._notes
+            thought = notes and self._questions.write("thought", said=said, notes=notes)
+            asked = self._questions.rank("subject", [UNSEEN, *options], said=said, thought=thought)
+            return _spelt_alike(asked, said.subject)
+
         # A model picks the nearest thing that it is shown, however much is still to be searched.
-        return guesses | {UNSEEN: guesses[UNSEEN] + 2 * UNSAID * (not self._world.is_explored)}
+        is_for_the_actor = not (self._is_inferred or world.lists_places)
+        unseen = UNSAID * (2 * (not world.is_explored) or is_for_the_actor)
+        return self._names(literal, guess, {UNSEEN: unseen})
 
     def _targets(self, said: Instruction, is_one_of_many: bool) -> Weights:
-        world = self._world
-        literal = (
-            _literal(said.target, world.fixtures | world.portable) if said.target else {None: 1.0}
-        )
-        if literal and not self.has_failed:
-            return literal
-        options = sorted(world.fixtures - literal.keys())
-        if said.target and not is_one_of_many:
-            asked = self._questions.calibrated("target", options, said.target)
-        else:
-            asked = self._questions.rank("destination", options, said=said)
-        guesses = _spelt_alike(asked, said.target)
-        return (
-            literal | _scaled(guesses)
-            if literal
-            else guesses | {UNSEEN: UNSAID / 2, None: UNSAID**2}
-        )
+        known = self._world.fixtures | self._world.portable
+        literal = _literal(said.target, known) if said.target else {None: 1.0}
+
+        @cache
+        def guess() -> Weights:
+            options = sorted(self._world.fixtures - literal.keys())
+            if said.target and not is_one_of_many:
+                asked = self._questions.calibrated("target", options, said.target)
+            else:
+                asked = self._questions.rank("destination", options, said=said)
+            return _spelt_alike(asked, said.target)
+
+        unseen = UNSAID * (2 * self._may_lie_ahead or 1 / 2)
+        return self._names(literal, guess, {UNSEEN: unseen, None: UNSAID**2})
 
     def _verbs(self, said: Instruction) -> Weights:
         grammar, serves = self._world.grammar, self._world.verbs.serves

@@ -31,6 +31,8 @@ class Repair:
         self._searched = self._repeated = 0
         self._remedy: Action | None = None
         self._unwanted: set[str] = set()
+        self.pause = 0
+        """The steps for which the plan is set aside, and the actor chooses."""
 
     @property
     def is_overdue(self) -> bool:
@@ -49,25 +51,24 @@ class Repair:
         ):
             self.failed = None
         self._unwanted &= self._world.carried
+        self.pause = max(self.pause - 1, 0)
         self._repeated = (self._repeated + effect.worked) * (not is_new)
         self._searched = (self._searched + effect.worked) * is_search
 
     def next(self, mode: Mode | None) -> Action | None:
         """The next step of a repair. Until the cooldown ends, a failed action is tried again."""
-        retry = self.failed if mode is not Mode.FAST else None
+        retry = mode is not Mode.FAST and self.failed
         return (
             self._remedy
             or retry
             or next((release(self._world, name) for name in self._unwanted), None)
         )
 
-    def give_up(self) -> str:
-        """Leave the failed action out of all plans, and say so."""
-        failed, self.failed = self.failed, None
-        if failed is None:
-            return ""
-        self._world.barred.add(failed.command)
-        return f"Find a way that does without '{failed.command.text}'."
+    def give_up(self, command: Command) -> str:
+        """Leave the failed command out of all plans, and say so."""
+        self.failed = None
+        self._world.barred.add(command)
+        return f"Find a way that does without '{command.text}'."
 
     def diagnose(self, step: Action | Impasse | None, policy: str) -> Remedy:
         world, plan = self._world, self._plan
@@ -75,19 +76,28 @@ class Repair:
             return self._unblock(self.failed.command, policy)
         if self.is_overdue:
             step, self._searched = plan.waiting[0], self._searched // 2
-        elif self.is_circling and isinstance(step, Action):
+        elif self.is_circling and not isinstance(step, Impasse):
             blame = {part: [value] for part, value in plan.current.reading._asdict().items()}
+            self.pause = PATIENCE * (step is not None and not world.lists_places)
             step, self._repeated = Impasse("I am going round in circles.", blame), 0
         elif world.barred and world.is_explored:
             retried = [command.text for command in world.barred]
             world.barred.clear()
             return Remedy("No other way has turned up.", "What failed may work later.", retried)
+        # Where every place is one step away, trying one more reading costs little.
+        is_spent = plan.revisions >= ROUNDS * len(plan.goals)
+        if is_spent and world.is_explored and not world.lists_places:
+            self.pause, plan.revisions = PATIENCE, 0
+            return Remedy("No reading of the task holds.", "It may be no errand.", ["Improvise."])
         if not isinstance(step, Impasse):
             plan.search.outdated = world.step
             return Remedy("Nothing new has happened.", "Things may have moved.", ["Look again."])
         if step.absent:
             return self._find_again(step.absent, step.diagnosis)
+        if step is not FINISHED and (again := plan.retrace()):
+            return Remedy(step.diagnosis, "A step may not have held.", [f"Again: {again}"])
         in_use = plan.current.subject
+        plan.revisions += 1
         if step is FINISHED:
             plan.revise()
             lesson = "The task was misread, or a step did not hold."
@@ -104,7 +114,7 @@ class Repair:
         self._rounds[command] += 1
         diagnosis = f"'{command.text}' has no effect."
         if self._rounds[command] > ROUNDS and not self._world.is_explored:
-            return Remedy(diagnosis, "That way is shut.", [self.give_up()])
+            return Remedy(diagnosis, "That way is shut.", [self.give_up(command)])
         if self._rounds[command] > 1 and (remedy := self._way_out(command, policy)):
             self._remedy = Action(remedy)
             return Remedy(diagnosis, "Something is in its way.", [remedy.text, command.text])
@@ -126,13 +136,15 @@ class Repair:
         scene = clip(" ".join(clues), SCENE_TOKENS)
         values = {"policy": policy, "scene": scene, "blocked": blocked.text}
         chances = self._questions.rank("way_out", options, **values)
-        hints = _words(scene)
+        hints = _words(" ".join([scene, *blocked.kinds]))
         weights = {
             command: chances[text] / UNSAID ** (2 * len(hints & _words(" ".join(command.kinds))))
             for text, command in options.items()
-            if command not in world.played
         }
-        return max(weights, key=weights.__getitem__, default=None)
+        # A remedy can fail too, so the likeliest are tried again, in proportion to their rank.
+        ranked = sorted(weights, key=weights.__getitem__, reverse=True)
+        costs = {c: (rank * (world.played[c] + 1), -rank) for rank, c in enumerate(ranked, 1)}
+        return min(costs, key=costs.__getitem__, default=None)
 
     def _find_again(self, name: str, diagnosis: str) -> Remedy:
         """It is shut away, or something in hand keeps it out of reach, or it has gone."""

@@ -4,7 +4,7 @@ from collections import Counter
 
 from reflexgrad_agents.grounded.affordances import Use
 from reflexgrad_agents.grounded.language import Command, kind_of
-from reflexgrad_agents.grounded.navigation import covers, depart
+from reflexgrad_agents.grounded.navigation import covers, depart, head_for
 from reflexgrad_agents.grounded.questions import Questions
 from reflexgrad_agents.grounded.world import Action, Effect, Place, World
 
@@ -27,19 +27,14 @@ class Search:
         for route in world.routes():
             hidden = [c for c in covers(world, route.place) if c not in route.place.played]
             leads = self._leads(route.place)
-            if route.first and (hidden or leads):
-                return depart(world, route.first)
-            if hidden:
+            if hidden and not route.first:
                 return Action(hidden[0], Use.UNCOVER)
-            if leads:
-                return depart(world, self._likeliest(leads))
+            if hidden or leads:
+                return depart(world, route.first or self._likeliest(leads))
         return None
 
     def revisit(self) -> Action | None:
-        for route in self._world.routes():
-            if route.first and route.place.seen < self.outdated:
-                return depart(self._world, route.first)
-        return None
+        return head_for(self._world, lambda place: place.seen < self.outdated)
 
     def demote(self, action: Action, effect: Effect) -> str:
         """Lower the standing of what a search has just tried, and say so."""

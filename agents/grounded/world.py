@@ -114,8 +114,8 @@ class World:
             any(set(command.names).isdisjoint(other.names) for other in side)
             for side in (after - before, before - after)
         )
-        went = all(unrelated) or (changed and action.use is Use.TRAVEL)
-        worked = changed or self._worked_unseen(action, reply)
+        went = (all(unrelated) and not action.is_subgoal) or (changed and action.use is Use.TRAVEL)
+        worked = self._worked(action, reply, changed)
         self.step += 1
         self.played[command] += 1
         if worked:
@@ -144,20 +144,20 @@ class World:
                     reached.add(place)
                     queue.append(Route(place, route.first or command))
 
-    def _worked_unseen(self, action: Action, reply: str) -> bool:
+    def _worked(self, action: Action, reply: str, changed: bool) -> bool:
         """To move a thing, or to come to one, shows in the offer. Of the rest the model judges."""
         command, travels = action.command, self.travels(action.command)
-        if action.use in (Use.FETCH, Use.DEPOSIT) or (self.lists_places and travels):
-            return False
-        is_planned = action.use or action.is_subgoal or travels
-        if not is_planned or len(sentences(reply)) > CURT:
+        has_landmarks = self.lists_places or self.at_hand - self.carried - self.destinations.keys()
+        if action.use in (Use.FETCH, Use.DEPOSIT) or (travels and has_landmarks):
+            return changed
+        if not (action.is_subgoal or (action.use and not changed)) or len(sentences(reply)) > CURT:
             return True
         text = command.text
         for name, stand_in in zip(command.names, "XYZ", strict=False):
             text, reply = text.replace(name, stand_in), reply.replace(name, stand_in)
         verdict = self._questions.rank("outcome", ["done", "failed"], command=text, reply=reply)
-        # A success is seldom in doubt. Only with no answer at all is a step taken on trust.
-        return verdict["done"] > SURE or verdict["done"] == verdict["failed"]
+        # Without a change, only a sure answer counts as a success; with one, as a failure.
+        return verdict["done"] > abs(changed - SURE) or verdict["done"] == verdict["failed"]
 
     def _note_success(self, action: Action, reply: str, offered: list[Command]) -> None:
         command = action.command
@@ -195,6 +195,8 @@ class World:
         return {name for command in offered if not self.travels(command) for name in command.names}
 
     def _note_offer(self, offered: list[Command]) -> None:
+        if any(self._named.get(command) is self.here for command in offered):
+            self.here = Place("")  # The way here is on offer, so the agent has been moved.
         self.here.commands, self.here.seen = offered, self.step
         self.at_hand = self._names_at_hand(offered)
         for command in offered:

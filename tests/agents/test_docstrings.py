@@ -19,7 +19,6 @@ PUBLIC = {
     for name in module.__all__
 }
 PUBLIC |= {it.__name__: it for it in (agent.Settings, HostedModel, loopback.LoopbackServer, Table)}
-del PUBLIC["GroundedReflexGrad"]  # Its example needs a real model.
 EXEMPT = {"Budget", "Mode", "Model", "Store"}  # Protocols and an enum.
 
 

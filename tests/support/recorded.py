@@ -1,11 +1,13 @@
 """The default model's answers to the grounded agent, on a few training games.
 
-After a change to what the agent asks, add the missing ones: `python tests/support/recorded.py`.
+After a change to what the agent asks, add the missing ones, in tests/:
+`python -m support.recorded`.
 """
 
 import hashlib
 import json
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import gymnasium as gym
@@ -13,18 +15,25 @@ import gymnasium as gym
 from reflexgrad_agents import GroundedReflexGrad, load_model
 from reflexgrad_agents.models import Reply
 from reflexgrad_gym import FAULTS, with_fault
+from support.shapes import Shapes
 
 FILE = Path(__file__).with_suffix(".json")
 ENVS = {
-    "stall": ("Stall-v0", {"split": "train"}),
-    "alfworld": ("ALFWorld-v0", {"split": "generated"}),
-    "express": (
-        "TextWorldExpress-v0",
-        {"split": "train", "games": "arithmetic,coin,cookingworld,twc"},
+    "stall": partial(gym.make, "reflexgrad_gym/Stall-v0", split="train"),
+    "alfworld": partial(gym.make, "reflexgrad_gym/ALFWorld-v0", split="generated"),
+    "express": partial(
+        gym.make,
+        "reflexgrad_gym/TextWorldExpress-v0",
+        split="train",
+        games="arithmetic,coin,cookingworld,twc",
     ),
+    "shapes": lambda: gym.wrappers.TimeLimit(Shapes(), 20),
 }
 GAMES = [
     *(("stall", f"train-{trap}-00", "none") for trap in ("dark", "laden", "wired")),
+    *(("stall", "train-closed-07", fault) for fault in ("refusal", "false-success", "setback")),
+    *(("shapes", f"{game}-0", "none") for game in ("curfew", "errands", "forge", "site", "taboo")),
+    ("express", "train-cookingworld-03", "false-success"),
     *(("alfworld", seed, fault) for seed in range(3) for fault in ("none", *FAULTS)),
     *(
         ("express", f"train-{game}-03", "none")
@@ -60,8 +69,7 @@ class Recorded:
 def steps_to_win(game, model):
     """None for a loss. A game's task is an id, or the seed that draws one."""
     world, task, fault = game
-    name, options = ENVS[world]
-    with with_fault(gym.make(f"reflexgrad_gym/{name}", **options), fault) as env:
+    with with_fault(ENVS[world](), fault) as env:
         start = {"seed": task} if isinstance(task, int) else {"seed": 0, "options": {"task": task}}
         obs, info = env.reset(**start)
         agent, done = GroundedReflexGrad(model), False

@@ -189,10 +189,12 @@ def test_without_a_list_of_commands_it_writes_them():
     assert [agent.act(text) for text in ("You are at sea.", "Ahoy.")] == ["hail the barge", "wait"]
 
 
-def test_where_no_plan_fits_the_actor_chooses_and_does_not_repeat_itself():
-    agent = GroundedReflexGrad(ScriptedModel(actor=lambda r: r.prompt.form[0].choices[-1]))
-    obs = {"task": "Cheer up.", "text": "Fog.", "commands": ("hum", "sing"), "templates": ()}
-    assert [agent.act(obs | {"step": step}) for step in range(2)] == ["sing", "hum"]
+def test_the_actor_repeats_a_command_only_while_its_answer_changes():
+    model = ScriptedModel(meaning="other", actor=lambda r: r.prompt.form[-1].choices[-1])
+    agent, obs = GroundedReflexGrad(model), {"task": "Cheer up.", "commands": ("hum", "sing")}
+    texts = ["Fog.", "Mist.", "Haze.", "Haze."]
+    played = [agent.act(obs | {"step": step, "text": text}) for step, text in enumerate(texts)]
+    assert played == ["sing", "sing", "sing", "hum"]
 
 
 def test_nothing_survives_into_the_next_episode():

@@ -38,7 +38,7 @@ class Affordances:
     def __init__(self, grammar: Grammar, questions: Questions) -> None:
         self._grammar, self._questions = grammar, questions
         self._odds: dict[tuple[Use, str], float] = {}
-        self._verbs: dict[Use, set[str]] = {}
+        self._verbs: dict[tuple[Use, int], set[str]] = {}
         self._votes: Counter[str] = Counter()
 
     @property
@@ -81,7 +81,8 @@ class Affordances:
         self._votes[_family(command.verb)] += 2 * travels - 1
 
     def _likeliest(self, use: Use) -> set[str]:
-        if use not in self._verbs:
+        key = use, len(self._grammar.forms)  # Without templates, verbs turn up as play goes on.
+        if key not in self._verbs:
             odds = {
                 verb: chance * self._odds.get((use, _family(verb)), 1.0)
                 for verb, chance in self._ask(use).items()
@@ -89,8 +90,8 @@ class Affordances:
             }
             most = max(odds.values())
             best = [verb for verb in odds if odds[verb] == most and verb != NONE]
-            self._verbs[use] = {_family(verb) for verb in best if self._may_mean(verb, use)}
-        return self._verbs[use]
+            self._verbs[key] = {_family(verb) for verb in best if self._may_mean(verb, use)}
+        return self._verbs[key]
 
     def _ask(self, use: Use) -> dict[str, float]:
         grammar, (_, *names) = self._grammar, _EXAMPLES[use]

@@ -136,7 +136,8 @@ class GroundedReflexGrad(DualProcess):
         """Where no plan fits, the shared actor chooses. None if its command is not on offer."""
         commands = view.obs["commands"]
         text = self._fallback.choose(view, self.sections.base)
-        return None if commands and text not in commands else Action(self.world.grammar.read(text))
+        is_playable = text in commands or (text and not commands)
+        return Action(self.world.grammar.read(text)) if is_playable else None
 
     def _mark_time(self) -> Action:
         """The least played command. One that names nothing and stays put risks least."""
@@ -145,4 +146,4 @@ class GroundedReflexGrad(DualProcess):
         def cost(command: Command) -> int:
             return world.played[command] + RISK * (len(command.names) + world.travels(command))
 
-        return Action(min(world.here.commands, key=cost))
+        return Action(min(world.here.commands or world.played, key=cost, default=Command("", "")))

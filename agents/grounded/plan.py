@@ -98,7 +98,8 @@ class Plan:
         is_slip = len(self.goals) > 1 and unproven and readings not in self._failed
         self._failed.add(readings)
         # Each goal's share is slight, so it may take a few rounds to reach something new.
-        for _ in range(0 if is_slip else len(goals) ** 2):
+        rounds = min(len(goals) ** 2, 2 * MAX_GOALS // len(goals))
+        for _ in range(0 if is_slip else rounds):
             sure = {goal: goal.confidence for goal in goals}
             for goal in goals:
                 goal.disprove(1 - (1 - SLIP) * prod(sure[g] for g in goals if g is not goal))

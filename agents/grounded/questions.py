@@ -40,6 +40,7 @@ class Questions:
             scores = self._once(prompt, shown, lambda: self._agent.rank(prompt, shown, question))
         logits = np.full(len(every), min(scores, default=0.0))
         logits[: len(scores)] = scores
+        logits = logits.clip(min=-300)  # No chance may come to 0, since some are divided by.
         if np.array_equal(logits, logits.round()):
             logits *= TEMPERATURE**2  # Places in a server's written list, not log-probabilities.
         chances = np.exp(logits / TEMPERATURE - np.logaddexp.reduce(logits / TEMPERATURE))

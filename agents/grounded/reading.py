@@ -43,7 +43,7 @@ class Readings:
 
     def __init__(self, world: World, questions: Questions, notes: list[str]) -> None:
         self._world, self._questions, self._notes = world, questions, notes
-        self._doubts: list[tuple[Mapping[str, Collection[Any]], float]] = []
+        self._doubts: dict[tuple[tuple[str, frozenset[Any]], ...], float] = {}
         self._candidates: list[str] = []
         self._checked: set[tuple[str, str]] = set()
         self.has_failed = False
@@ -57,7 +57,8 @@ class Readings:
 
     def doubt(self, blame: Mapping[str, Collection[Any]], factor: float) -> None:
         """Lower every reading whose parts are among those in `blame`."""
-        self._doubts.append((blame, factor))
+        key = tuple((part, frozenset(values)) for part, values in blame.items())
+        self._doubts[key] = self._doubts.get(key, 1.0) * factor
 
     def best(self, said: Instruction, is_one_of_many: bool) -> tuple[Reading, float]:
         """The likeliest reading, and its share of the weight."""
@@ -107,8 +108,8 @@ class Readings:
     def _trust(self, reading: Reading) -> float:
         return prod(
             factor
-            for blame, factor in self._doubts
-            if all(getattr(reading, part) in values for part, values in blame.items())
+            for blame, factor in self._doubts.items()
+            if all(getattr(reading, part) in values for part, values in blame)
         )
 
     def _names(self, literal: Weights, guess: Callable[[], Weights], otherwise: Weights) -> Weights:

@@ -46,9 +46,8 @@ class Repair:
         was_remedy, self._remedy = action == self._remedy, None
         if not effect.worked and not was_remedy and (action.use or action.is_subgoal):
             self.failed = action
-        elif self.failed and (
-            action == self.failed or self.failed.command not in self._world.offered
-        ):
+        has_passed = effect.worked and action == self.failed
+        if self.failed and (has_passed or self.failed.command not in self._world.offered):
             self.failed = None
         self._unwanted &= self._world.carried
         self.pause = max(self.pause - 1, 0)
@@ -113,7 +112,8 @@ class Repair:
         """First simply try again; then change something first; in the end, go round it."""
         self._rounds[command] += 1
         diagnosis = f"'{command.text}' has no effect."
-        if self._rounds[command] > ROUNDS and not self._world.is_explored:
+        extra = self._rounds[command] - ROUNDS
+        if extra == 1 or (extra > 1 and not self._world.is_explored):
             return Remedy(diagnosis, "That way is shut.", [self.give_up(command)])
         if self._rounds[command] > 1 and (remedy := self._way_out(command, policy)):
             self._remedy = Action(remedy)
@@ -132,7 +132,8 @@ class Repair:
             if command.names and held.isdisjoint(command.names) and command not in idle
         }
         # A sentence that names many things is a list, and no clue.
-        clues = [s for s in sentences(world.here.text) if len(mentions(s, world.kinds)) < 3]
+        shown = sentences(world.here.text)[:SCENE_TOKENS]
+        clues = [sentence for sentence in shown if len(mentions(sentence, world.kinds)) < 3]
         scene = clip(" ".join(clues), SCENE_TOKENS)
         values = {"policy": policy, "scene": scene, "blocked": blocked.text}
         chances = self._questions.rank("way_out", options, **values)

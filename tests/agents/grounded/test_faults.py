@@ -1,9 +1,13 @@
 """Failed calls, and worlds unlike the shipped ones."""
 
+import math
+
 from reflexgrad_agents import GroundedReflexGrad
+from reflexgrad_agents.grounded.goal import Goal
 from reflexgrad_agents.grounded.language import Command
+from reflexgrad_agents.models import Reply
 from reflexgrad_agents.models.protocol import ModelUnavailable
-from support.harbour import harbour, sailor
+from support.harbour import harbour, parsed, sailor
 
 TIGHT = "get a watertight keg onto the barge"
 
@@ -71,3 +75,61 @@ def test_work_grows_in_step_with_the_commands_that_fit(monkeypatch):
     templates = ["tar {cargo}", "stow {cargo} on {berth}"]
     assert GroundedReflexGrad(questions=0).act(observe(TIGHT, commands, templates)) in commands
     assert len(reads) < 20 * len(commands)
+
+
+def play_against(agent, task, offer, templates, steps):
+    """`offer` gives the commands on offer from those that were played."""
+    played = []
+    for step in range(steps):
+        played.append(agent.act(observe(task, offer(played), templates, step)))
+    return played
+
+
+def test_a_refused_thing_is_left_for_another_in_a_world_of_one_room():
+    def offer(played):
+        is_held = "hoist keg 2 off pier" in played
+        second = "stow keg 2 aboard barge" if is_held else "hoist keg 2 off pier"
+        return ["hoist keg 1 off pier", second]
+
+    templates = ["hoist {cargo} off {berth}", "stow {cargo} aboard {berth}"]
+    played = play_against(GroundedReflexGrad(sailor()), TIGHT, offer, templates, 12)
+    assert "stow keg 2 aboard barge" in played
+
+
+def test_a_failed_command_that_has_left_the_offer_is_not_played_again():
+    def offer(played):
+        return ["wait"] if played else ["tar keg 1"]
+
+    agent = GroundedReflexGrad(sailor(instruction=parsed(change="tar"), outcome="failed"))
+    played = play_against(agent, TIGHT, offer, ["tar {cargo}", "row to {berth}"], 4)
+    assert played == ["tar keg 1", "wait", "wait", "wait"]
+
+
+def test_it_plays_on_when_options_are_impossible():
+    class Certain(FailsOnce):
+        def rank(self, request, options):
+            return Reply(scores=(-0.5, *[-math.inf] * (len(options) - 1)))
+
+    model = Certain(sailor(instruction=parsed(change="watertight")), at=None)
+    commands, _ = play_with_retries(model)
+    assert len(commands) > 5
+
+
+def test_with_no_list_and_no_call_left_it_plays_what_it_wrote_before():
+    agent = GroundedReflexGrad(sailor(actor="Command: hail the barge"), questions=3)
+    assert {agent.act(f"Wave {number}.") for number in range(9)} == {"hail the barge"}
+
+
+def test_revising_many_goals_rereads_each_a_few_times(monkeypatch):
+    rereads, reread = [], Goal.reread
+    monkeypatch.setattr(Goal, "reread", lambda goal: rereads.append(goal) or reread(goal))
+    things = [f"cask{letter}" for letter in "abcdefghijkl"]
+
+    def offer(played):
+        return ["wait", *(f"hoist {it}" for it in things if f"hoist {it}" not in played)]
+
+    task = " ".join(f"Get the {thing}." for thing in things)
+    agent = GroundedReflexGrad(questions=0)
+    play_against(agent, task, offer, ["hoist {cargo}", "wait"], len(things) + 1)
+    assert agent.recoveries
+    assert len(rereads) < 20 * len(things)

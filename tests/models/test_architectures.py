@@ -228,6 +228,11 @@ def test_eviction_changes_no_reply_and_the_cache_stops_growing(save, family):
     assert cache.capacity <= capacity + 128
 
 
+def test_a_tiny_model_gets_no_huge_index(save):
+    engine, _ = load_model(save("qwen3")[0])._loaded()
+    assert engine.network.transformer.cache.capacity <= 2**19
+
+
 def test_a_call_larger_than_the_cache_is_still_answered(save):
     name, _ = save("qwen3")
     request, options = Request(Prompt("one two " * 200)), [f"{n} and {n}" for n in range(99)]

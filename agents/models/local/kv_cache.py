@@ -8,6 +8,9 @@ from torch import Tensor
 
 from reflexgrad_agents.models.local.kernels import Array, ancestry
 
+MOST_SLOTS = 2**19
+"""A tiny model would get millions of slots, whose index alone takes half a gigabyte."""
+
 
 class KVCache:
     """Sequences that start alike share slots. The least recently used are evicted, leaves first.
@@ -57,8 +60,8 @@ class KVCache:
     def reserve(self, count: int) -> None:
         """Free `count` slots, by growing up to the limit, then by evicting, then by growing."""
         slot_bytes = sum(store[:, 0].nbytes for store in self._stores.values())
-        if slot_bytes and self._max_bytes // slot_bytes > self.capacity:
-            self._grow(self._max_bytes // slot_bytes)
+        if slot_bytes and (most := min(self._max_bytes // slot_bytes, MOST_SLOTS)) > self.capacity:
+            self._grow(most)
         if len(self._free) < count:
             self._evict(max(count, self.capacity // 32))
         if len(self._free) < count:

@@ -77,10 +77,7 @@ class View(NamedTuple):
     def offer(self) -> tuple[str, ...]:
         """The commands that the actor is shown: with `no_repeats`, the least tried here."""
         commands, tried = self.obs["commands"], self.tried_here
-        if not tried:
-            return commands
-        fewest = min((tried.get(command, 0) for command in commands), default=0)
-        return tuple(command for command in commands if tried.get(command, 0) == fewest)
+        return least_counted(commands, tried) if tried else commands
 
     @property
     def tried_here(self) -> Mapping[str, int]:
@@ -108,6 +105,11 @@ class View(NamedTuple):
             tried = {**tried, self._state: {**here, move.command: here.get(move.command, 0) + 1}}
         forgotten = seen["step"] - len(kept)
         return View(seen, self.opening, tuple(kept), forgotten, self.step_limit, tried)
+
+
+def least_counted(commands: tuple[str, ...], counts: Mapping[str, int]) -> tuple[str, ...]:
+    fewest = min((counts.get(command, 0) for command in commands), default=0)
+    return tuple(command for command in commands if counts.get(command, 0) == fewest)
 
 
 def _take_in(obs: Observation | str, task: str, step: int) -> Observation:

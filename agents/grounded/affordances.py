@@ -7,7 +7,7 @@ from enum import StrEnum
 from reflexgrad_agents.grounded.language import Command, Grammar
 from reflexgrad_agents.grounded.questions import SURE, Questions
 
-NONE = "none"
+NONE, OTHER = "none", "other"
 EVIDENCE = 4.0
 """The odds by which what a verb did counts for or against it."""
 VOTES = 3
@@ -47,7 +47,7 @@ class Affordances:
         travel, fetch, deposit = (
             self._likeliest(use) for use in (Use.TRAVEL, Use.FETCH, Use.DEPOSIT)
         )
-        return bool(travel or (fetch and deposit))
+        return bool(travel or (fetch and (deposit or self._grammar.is_inferred)))
 
     def serves(self, use: Use, verb: str) -> bool:
         """Whether a verb is taken to have a use. Until the evidence parts them, ties all do."""
@@ -55,6 +55,10 @@ class Affordances:
         guessed = self._likeliest(Use.TRAVEL) == {family}
         travels = self._votes[family] + VOTES * guessed > 0
         return travels if use is Use.TRAVEL else not travels and family in self._likeliest(use)
+
+    def may_be_unseen(self, word: str) -> bool:
+        """Whether a word may call for a verb that has none of the uses, and is yet to turn up."""
+        return self._grammar.is_inferred and self._fits(f"{word} X", OTHER)
 
     def among(self, use: Use, commands: Iterable[Command]) -> list[Command]:
         return [command for command in commands if self.serves(use, command.verb)]
@@ -69,8 +73,7 @@ class Affordances:
     def note_opening(self, offered: list[Command]) -> None:
         """One does not travel to what can be picked up, and far things allow nothing else."""
         named = [command for command in offered if command.names]
-        fetch = self._likeliest(Use.FETCH)
-        lying = {command.names[:1] for command in named if fetch == {_family(command.verb)}}
+        lying = {c.names[:1] for c in named if self._likeliest(Use.FETCH) == {_family(c.verb)}}
         are_far = len({command.verb for command in named}) == 1 and len(named) > VOTES
         for command in named:
             if command.names in lying or are_far:
@@ -103,9 +106,11 @@ class Affordances:
 
     def _may_mean(self, verb: str, use: Use) -> bool:
         """A model picks a verb for a use even in a game that has none, so its pick is checked."""
-        meant = _EXAMPLES[use][0]
-        meanings = [meant, *(meaning for meaning, *_ in _EXAMPLES.values()), "other"]
-        chances = self._questions.rank("meaning", meanings, command=self._grammar.example(verb))
+        return self._fits(self._grammar.example(verb), _EXAMPLES[use][0])
+
+    def _fits(self, command: str, meant: str) -> bool:
+        meanings = [meant, *(meaning for meaning, *_ in _EXAMPLES.values()), OTHER]
+        chances = self._questions.rank("meaning", meanings, command=command)
         return chances[meant] > (1 - SURE) * max(chances.values())
 
 

@@ -11,7 +11,7 @@ from reflexgrad_agents.grounded.language import Command
 from reflexgrad_agents.grounded.navigation import Impasse
 from reflexgrad_agents.grounded.plan import Plan
 from reflexgrad_agents.grounded.questions import Questions
-from reflexgrad_agents.grounded.repair import Repair
+from reflexgrad_agents.grounded.repair import NO_NEWS, Repair
 from reflexgrad_agents.grounded.world import Action, Effect, World
 from reflexgrad_agents.models import Model
 from reflexgrad_agents.reflexgrad.dual import DualProcess, DualSettings
@@ -123,14 +123,18 @@ class GroundedReflexGrad(DualProcess):
         return " ".join(filter(None, advice))
 
     def recover(self, view: View) -> Remedy:
+        if not (self._repair.failed or self._can_plan(view)):
+            return NO_NEWS
         return self._repair.diagnose(self._advance(view), self.sections.base)
 
     def most_calls(self, steps: int) -> int:
         return self.settings.questions
 
     def _advance(self, view: View) -> Action | Impasse | None:
-        fits = view.obs["commands"] and self.world.verbs.has_errands and not self._repair.pause
-        return self.plan.advance() if fits else None
+        return self.plan.advance() if self._can_plan(view) and not self._repair.pause else None
+
+    def _can_plan(self, view: View) -> bool:
+        return bool(view.obs["commands"]) and self.world.verbs.has_errands
 
     def _ask_actor(self, view: View) -> Action | None:
         """Where no plan fits, the shared actor chooses. None if its command is not on offer."""

@@ -1,11 +1,11 @@
 """Where no plan fits, the model chooses each command itself."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from reflexgrad_agents.actor import actor_prompt
 from reflexgrad_agents.grounded.questions import Questions
 from reflexgrad_agents.replies import read_move
-from reflexgrad_agents.view import View
+from reflexgrad_agents.view import View, least_counted
 from reflexgrad_prompts import Prompts
 
 
@@ -15,18 +15,17 @@ class Fallback:
     def __init__(self, questions: Questions, prompts: Prompts) -> None:
         self._questions, self._prompts = questions, prompts
         self._answers: set[tuple[tuple[str, ...], str, str]] = set()
-        self._idle: Counter[tuple[tuple[str, ...], str]] = Counter()
+        self._idle: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
 
     def note(self, offered: tuple[str, ...], command: str, reply: str) -> None:
-        self._idle[offered, command] += (offered, command, reply) in self._answers
+        self._idle[offered][command] += (offered, command, reply) in self._answers
         self._answers.add((offered, command, reply))
 
     def choose(self, view: View, guidance: str) -> str:
         """The model's command, which may not be on offer."""
         offered = view.obs["commands"]
         if offered and view.tried is not None:
-            fewest = min(self._idle[offered, command] for command in offered)
-            fresh = tuple(command for command in offered if self._idle[offered, command] == fewest)
+            fresh = least_counted(offered, self._idle[offered])
             view = view._replace(obs=view.obs | {"commands": fresh}, tried=None)
         thinking = self._prompts.render("grounded/reasoning").user
         prompt = actor_prompt(view, self._prompts, guidance=guidance, thinking=thinking)

@@ -43,7 +43,7 @@ class Goal:
         """Whether a subgoal was ticked off on the game's word, with no change to show for it."""
         self.has_read = False
         self._said = Instruction(sentence)
-        self._kinds_known = -1
+        self._words_known = -1
         self.treated: dict[str, str | None] = {}
         """The verb that was last applied to each thing."""
         self._finished: list[tuple[str, ...]] = []
@@ -62,7 +62,7 @@ class Goal:
         world = self._world
         if self.is_command:
             return None if self._finished else self._recite(world.grammar.read(self.sentence))
-        if self._kinds_known != len(world.kinds) and len(self._finished) < self.reading.times:
+        if self._words_known != world.words_known and len(self._finished) < self.reading.times:
             self.reread()
         reading = self.reading
         if len(self._finished) >= reading.times or not self._said.subject:
@@ -99,7 +99,7 @@ class Goal:
     def reread(self) -> None:
         """Adopt the likeliest reading. Work that still serves it is kept."""
         world, before = self._world, self.reading
-        self._kinds_known = len(world.kinds)
+        self._words_known = world.words_known
         self._said = parse(self.sentence, world, self._questions)._replace(**self._given)
         self.is_generic = (
             self._said.number == ALL
@@ -168,7 +168,7 @@ class Goal:
     def _tools(self, verb: str, words: str) -> list[str]:
         """The likeliest tools that have not failed, of those that have filled such a slot."""
         world = self._world
-        labels = set(world.grammar.slots[verb][1:])
+        labels = set(world.grammar.slots.get(verb, ())[1:])
         # A thing that cannot be carried to its tool needs one that can be brought to it.
         within_reach = world.portable | set(map(kind_of, world.at_hand))
         kinds = world.kinds.keys() if self.subject in world.carried else within_reach

@@ -5,10 +5,20 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from itertools import cycle
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from reflexgrad_agents.view import SLOT
 
+_PREPOSITION = (
+    "(?:aboard|across|against|at|behind|beneath|beside|by|down|for|from|in|inside|into|off|on|onto"
+    "|out|over|through|to|towards?|under|up|upon|using|with)"
+)
+_JOINT = f" {_PREPOSITION}(?:[ /](?:{_PREPOSITION}|of))* "
+_NAME = "(?:the |an? )?(.+?)"
+_IMPERATIVE = re.compile(
+    f"([^ ]*(?: {_PREPOSITION}(?= [^ ]))*)(?: {_NAME}(?:({_JOINT}){_NAME})?)? *", re.DOTALL
+)
+"""Splits any text into a verb with its particles, a name, prepositions and a second name."""
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 
 
@@ -37,13 +47,16 @@ class Grammar:
             earlier = labels.get(form, slots)
             labels[form] = [a if a == b else "" for a, b in zip(earlier, slots, strict=True)]
         leads = Counter(form[0] for form in labels if len(form) > 2)
-        self._forms = [
+        forms = [
             (form, _verb(form, shared_lead=leads[form[0]] > 1), tuple(labels[form]))
             for form in sorted(labels, key=lambda form: -len("".join(form)))
         ]
-        by_size = sorted(self._forms, key=lambda entry: (entry[1], len(entry[2])))
+        self._patterns = [(_pattern(form), verb, slots) for form, verb, slots in forms]
+        by_size = sorted(forms, key=lambda entry: (entry[1], len(entry[2])))
         self.slots = {verb: slots for _, verb, slots in by_size if slots}
         self.forms = {verb: form for form, verb, _ in by_size}
+        self.is_inferred = not templates
+        """Whether it has no templates, so that verbs turn up only as they come on offer."""
         self.read = cache(self._parse)
 
     def example(self, verb: str, names: Sequence[str] = "XYZ") -> str:
@@ -52,15 +65,21 @@ class Grammar:
         return head + "".join(name + fixed for name, fixed in zip(cycle(names), rest))
 
     def _parse(self, text: str) -> Command:
-        for form, verb, slots in self._forms:
-            if (names := _fill(form, text)) is not None:
-                return Command(text, verb, names, slots)
-        verb, _, name = text.partition(" ")
-        if not name:
+        for pattern, verb, slots in self._patterns:
+            if match := pattern.match(text):
+                return Command(text, verb, match.groups(), slots)
+        return self._infer(text)
+
+    def _infer(self, text: str) -> Command:
+        """Read a command that fits no template as plain English, and learn its form."""
+        verb, first, joint, second = cast(re.Match[str], _IMPERATIVE.fullmatch(text)).groups("")
+        if not first:
+            self.forms.setdefault(verb, (verb,))
             return Command(text, verb)
-        self.slots.setdefault(verb, ("",))
-        self.forms.setdefault(verb, (f"{verb} ", ""))
-        return Command(text, verb, (name,), ("",))
+        names = tuple(filter(None, (first, second)))
+        self.forms.setdefault(verb, (f"{verb} ", *filter(None, [joint]), ""))
+        self.slots.setdefault(verb, ("",) * len(names))
+        return Command(text, verb, names, ("",) * len(names))
 
 
 def _verb(form: tuple[str, ...], shared_lead: bool) -> str:
@@ -70,18 +89,12 @@ def _verb(form: tuple[str, ...], shared_lead: bool) -> str:
     return " ".join("".join(form).split())
 
 
-def _fill(form: tuple[str, ...], text: str) -> tuple[str, ...] | None:
-    """The names between the fixed parts of a form, if the text has that form."""
-    if len(form) == 1:
-        return () if text == form[0] else None
-    head, *joints, tail = form
-    if not (text.startswith(head) and text.endswith(tail)):
-        return None
-    names, rest = [], text[len(head) : len(text) - len(tail)]
-    for joint in joints:
-        name, _, rest = rest.partition(joint or " ")
-        names.append(name)
-    return (*names, rest) if all(names) and rest else None
+def _pattern(form: tuple[str, ...]) -> re.Pattern[str]:
+    """Its groups are the names between a form's fixed parts. Being atomic, they never backtrack."""
+    fixed = [*map(re.escape, form)]
+    fixed[-1] += r"\Z"
+    slots = (f"(?>(.+?){after or ' '})" for after in fixed[1:])
+    return re.compile(fixed[0] + "".join(slots), re.DOTALL)
 
 
 @lru_cache(maxsize=4096)

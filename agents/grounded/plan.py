@@ -1,5 +1,6 @@
 """The plan: a goal for each sentence of the task, and of the notes that it leads to."""
 
+from functools import cached_property
 from math import prod
 
 from reflexgrad_agents.grounded.affordances import Use
@@ -27,9 +28,6 @@ class Plan:
         self._task, self._world, self._questions = task, world, questions
         self.search = Search(world, questions)
         self.notes: list[str] = []
-        self.goals = self._goals(sentences(task)[-MAX_GOALS:]) or [self._goal("")]
-        self.current = self._latest = self.goals[0]
-        """The goal that the last action or impasse is about."""
         self.waiting: list[Impasse] = []
         """What is being searched for."""
         self.revisions = 0
@@ -37,6 +35,20 @@ class Plan:
         self._retraced: set[Goal] = set()
         self._spawned: set[str] = set()
         self._failed: set[tuple[Reading, ...]] = set()
+
+    @cached_property
+    def goals(self) -> list[Goal]:
+        """Read on first use, so that a game in which no plan fits costs no calls."""
+        return self._goals(sentences(self._task)[-MAX_GOALS:])[-MAX_GOALS:] or [self._goal("")]
+
+    @cached_property
+    def current(self) -> Goal:
+        """The goal that the last action or impasse is about."""
+        return self.goals[0]
+
+    @cached_property
+    def _latest(self) -> Goal:
+        return self.goals[0]
 
     def advance(self) -> Action | Impasse | None:
         """The next action, or what stands in the way. None if no plan fits the task."""
@@ -83,9 +95,9 @@ class Plan:
 
     def _unproven(self) -> tuple[list[tuple[Place, Command]], list[Goal]]:
         world = self._world
-        places = [route.place for route in world.routes() if world.is_explored]
+        places = [route.place for route in world.routes()]
         lifted = [(p, c) for p in places for c in covers(world, p) if world.played[c] == 1]
-        ticked = [goal for goal in self.goals if places and goal not in self._retraced]
+        ticked = [goal for goal in self.goals if goal not in self._retraced]
         lost = [goal for goal in ticked if goal.is_undone]
         return lifted, lost + [goal for goal in ticked if goal.is_unproven]
 
@@ -158,7 +170,7 @@ class Plan:
 
     def _insert(self, goals: list[Goal]) -> None:
         at = self.goals.index(self.current) + 1
-        self.goals[at:at] = goals[: MAX_GOALS - len(self.goals)]
+        self.goals[at:at] = goals[: max(MAX_GOALS - len(self.goals), 0)]
 
     def _goals(self, said: list[str]) -> list[Goal]:
         return [self._goal(step) for step in split(said[:MAX_GOALS], self._world, self._questions)]

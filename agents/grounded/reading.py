@@ -155,9 +155,14 @@ class Readings:
         grammar, serves = self._world.grammar, self._world.verbs.serves
         verbs = {grammar.example(v): v for v in grammar.slots if not serves(Use.TRAVEL, v)}
         stated = {form: 1.0 for form, verb in verbs.items() if verb == said.change}
+        implied = self._questions.rank("implied", verbs if self.has_failed else (), said=said)
         if said.change and not stated:
             stated = self._questions.calibrated("verb", verbs, said.change)
-        implied = self._questions.rank("implied", verbs if self.has_failed else (), said=said)
+            if self._world.verbs.may_be_unseen(said.change):
+                # Until its verb is on offer, the word stands in for it.
+                verbs[said.change] = said.change
+                unfit = [form for form in stated if any(serves(use, verbs[form]) for use in Use)]
+                stated[said.change] = UNSAID + sum(map(stated.pop, unfit))
         weights: Weights = defaultdict(float, {None: max(not stated, UNSAID**2)})
         for form, chance in [*stated.items(), *_scaled(implied).items()]:
             # To get a thing and to bring it are part of any plan, so those verbs count as none.

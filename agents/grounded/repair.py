@@ -20,6 +20,8 @@ DOUBT = 0.4
 """What is left of a reading's weight after it has led to an impasse."""
 SCENE_TOKENS = 150
 
+NO_NEWS = Remedy("Nothing new has happened.", "Things may have moved.", ["Look again."])
+
 
 class Repair:
     """Holds what SLOW decides until it is carried out. `failed` is an action with no effect."""
@@ -90,10 +92,10 @@ class Repair:
             return Remedy("No reading of the task holds.", "It may be no errand.", ["Improvise."])
         if not isinstance(step, Impasse):
             plan.search.outdated = world.step
-            return Remedy("Nothing new has happened.", "Things may have moved.", ["Look again."])
+            return NO_NEWS
         if step.absent:
             return self._find_again(step.absent, step.diagnosis)
-        if step is not FINISHED and (again := plan.retrace()):
+        if step is not FINISHED and world.is_explored and (again := plan.retrace()):
             return Remedy(step.diagnosis, "A step may not have held.", [f"Again: {again}"])
         in_use = plan.current.subject
         plan.revisions += 1

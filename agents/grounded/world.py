@@ -85,6 +85,11 @@ class World:
         return [command for command in self.here.commands if command not in self.barred]
 
     @property
+    def words_known(self) -> int:
+        """It grows whenever a kind of thing or a verb turns up."""
+        return len(self.kinds) + len(self.grammar.slots)
+
+    @property
     def lists_places(self) -> bool:
         """Whether commands name the places that they lead to, as directions do not."""
         return bool(self._named)
@@ -115,10 +120,11 @@ class World:
             for side in (after - before, before - after)
         )
         went = (all(unrelated) and not action.is_subgoal) or (changed and action.use is Use.TRAVEL)
-        worked = self._worked(action, reply, changed)
+        is_listed = bool(before or after)
+        worked = not is_listed or self._worked(action, reply, changed)
         self.step += 1
         self.played[command] += 1
-        if worked:
+        if worked and is_listed:
             self.verbs.vote(command, travels=went)
             self._note_success(action, reply, offered)
         self._note_offer(offered)

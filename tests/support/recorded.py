@@ -35,6 +35,8 @@ GAMES = [
     *(("shapes", f"{game}-0", "none") for game in ("curfew", "errands", "forge", "site", "taboo")),
     ("express", "train-cookingworld-03", "false-success"),
     *(("alfworld", seed, fault) for seed in range(3) for fault in ("none", *FAULTS)),
+    ("stall without templates", "train-closed-07", "setback"),
+    *(("alfworld without templates", seed, "none") for seed in range(3)),
     *(
         ("express", f"train-{game}-03", "none")
         for game in ("arithmetic", "coin", "cookingworld", "twc")
@@ -69,12 +71,13 @@ class Recorded:
 def steps_to_win(game, model):
     """None for a loss. A game's task is an id, or the seed that draws one."""
     world, task, fault = game
-    with with_fault(ENVS[world](), fault) as env:
+    hidden = {"templates": ()} if world.endswith(" without templates") else {}
+    with with_fault(ENVS[world.split()[0]](), fault) as env:
         start = {"seed": task} if isinstance(task, int) else {"seed": 0, "options": {"task": task}}
         obs, info = env.reset(**start)
         agent, done = GroundedReflexGrad(model), False
         while not done:
-            obs, _, terminated, truncated, info = env.step(agent.act(obs))
+            obs, _, terminated, truncated, info = env.step(agent.act(obs | hidden))
             done = terminated or truncated
     return obs["step"] if info["is_success"] else None
 

@@ -5,6 +5,7 @@ import math
 from reflexgrad_agents import GroundedReflexGrad
 from reflexgrad_agents.grounded.goal import Goal
 from reflexgrad_agents.grounded.language import Command
+from reflexgrad_agents.grounded.plan import MAX_GOALS
 from reflexgrad_agents.models import Reply
 from reflexgrad_agents.models.protocol import ModelUnavailable
 from support.harbour import harbour, parsed, sailor
@@ -118,6 +119,13 @@ def test_it_plays_on_when_options_are_impossible():
 def test_with_no_list_and_no_call_left_it_plays_what_it_wrote_before():
     agent = GroundedReflexGrad(sailor(actor="Command: hail the barge"), questions=3)
     assert {agent.act(f"Wave {number}.") for number in range(9)} == {"hail the barge"}
+
+
+def test_a_plan_keeps_to_its_limit_however_the_sentences_split():
+    model = sailor(instruction=parsed("keg and oar"), steps="Commands: get keg; get oar")
+    agent = GroundedReflexGrad(model)
+    agent.act(observe("Get a keg and an oar. " * MAX_GOALS, ["row to barge"], ["row to {berth}"]))
+    assert len(agent.plan.goals) == MAX_GOALS
 
 
 def test_revising_many_goals_rereads_each_a_few_times(monkeypatch):

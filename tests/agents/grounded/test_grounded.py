@@ -189,6 +189,23 @@ def test_without_a_list_of_commands_it_writes_them():
     assert [agent.act(text) for text in ("You are at sea.", "Ahoy.")] == ["hail the barge", "wait"]
 
 
+def test_without_a_list_of_commands_only_the_actor_is_called():
+    meter = Metered(sailor(actor="Command: hail the barge"))
+    agent = GroundedReflexGrad(meter)
+    for _ in range(12):
+        agent.act("You are at sea.")
+    assert agent.recoveries
+    assert {exchange.request.role for exchange in meter.exchanges} == {"actor"}
+
+
+def test_without_templates_it_looks_for_a_verb_that_is_not_yet_on_offer():
+    env = gym.wrappers.TransformObservation(tight(), lambda obs: obs | {"templates": ()}, None)
+    tools = {"tool": lambda request: "kiln" if "watertight" in request.prompt.user else ""}
+    won, commands = play(env, GroundedReflexGrad(sailor(instruction=TARRED, **tools)))
+    assert won
+    assert "tar keg 1 at kiln 1" in commands
+
+
 def test_the_actor_repeats_a_command_only_while_its_answer_changes():
     model = ScriptedModel(meaning="other", actor=lambda r: r.prompt.form[-1].choices[-1])
     agent, obs = GroundedReflexGrad(model), {"task": "Cheer up.", "commands": ("hum", "sing")}

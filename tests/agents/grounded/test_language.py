@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from reflexgrad_agents.grounded.language import Grammar, kind_of, mentions, sentences
 
@@ -23,12 +25,37 @@ TEMPLATES = (
         ("get mop to tar keg", "get to tar", ("mop", "keg"), ("tool", "cargo")),
         ("hail barge", "hail", ("barge",), ("",)),
         ("weigh anchor", "weigh anchor", (), ()),
-        ("ring the bell", "ring", ("the bell",), ("",)),
+        ("ring the bell", "ring", ("bell",), ("",)),
         ("", "", (), ()),
     ],
 )
 def test_commands_are_read_by_the_templates(text, verb, names, slots):
     assert Grammar(TEMPLATES).read(text) == (text, verb, names, slots)
+
+
+@pytest.mark.parametrize(
+    ("text", "verb", "names"),
+    [
+        ("row to skiff 1", "row to", ("skiff 1",)),
+        ("hoist keg 1 off skiff 12", "hoist", ("keg 1", "skiff 12")),
+        ("hoist up the keg of rum out of the hold", "hoist up", ("keg of rum", "hold")),
+        ("stow oar in/on barge", "stow", ("oar", "barge")),
+        ("row up", "row", ("up",)),
+        ("tar atlas", "tar", ("atlas",)),
+        ("wait", "wait", ()),
+    ],
+)
+def test_without_templates_commands_are_read_as_plain_english(text, verb, names):
+    grammar = Grammar(())
+    assert grammar.read(text)[1:3] == (verb, names)
+    assert grammar.read(grammar.example(verb))[1:3] == (verb, tuple("XY"[: len(names)]))
+
+
+@given(st.lists(st.sampled_from(["row", "to", "the", "of", " ", "/", "\n"])).map("".join))
+def test_any_text_is_read_as_a_command(text):
+    command = Grammar(()).read(text)
+    assert text.startswith(command.verb)
+    assert all(name and name in text for name in command.names)
 
 
 def test_a_kind_is_a_name_without_its_number():

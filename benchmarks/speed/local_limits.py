@@ -1,9 +1,11 @@
-"""How near the local engine is to this CPU's memory bandwidth and int8 peak (AVX-512 VNNI).
+"""How near the local engine is to this CPU's memory bandwidth and int8 peak.
 
 A pass must read every weight once, and multiply it by every token. The slower of the two is its
-limit, which leaves out attention. A shared machine drifts, so both are measured after each pass.
+limit, which leaves out attention. The peak is that of our own inner loop, on operands in the L1
+cache. A shared machine drifts, so both are measured after each pass.
 """
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from statistics import median
@@ -16,15 +18,17 @@ from transformers import AutoConfig
 
 from reflexgrad_agents.models import DEFAULT_MODEL, load_model
 from reflexgrad_agents.models.local.engine import computing
+from reflexgrad_agents.models.local.int8 import kernel
 from reflexgrad_agents.models.local.kernels import Array, job_queues, next_job, parallel, spread
+from reflexgrad_agents.models.local.lanes import BLOCK, WORDS
 from reflexgrad_agents.models.local.llama import parameter_count
 from reflexgrad_agents.models.local.matmul import PANEL, multiply_tile
+from reflexgrad_agents.models.local.matmul_avx2 import multiply_block
 from reflexgrad_agents.models.local.network import Query
 from reflexgrad_benchmarks.speed import seconds
 from reflexgrad_benchmarks.speed.local_model import workload
 
-ROWS, WIDTH = 8, 512
-"""Of a tile whose operands stay in the L1 cache."""
+ROWS, WIDTH = 32, 256
 
 
 @parallel
@@ -41,12 +45,24 @@ def read(blocks: Array, threads: int) -> Array:
 
 
 @parallel
-def multiply(inputs: Array, panel: Array, jobs: int, threads: int) -> Array:
+def multiply_vnni(inputs: Array, panel: Array, jobs: int, threads: int) -> Array:
     sums, queues = np.zeros((threads, 4096), np.int32), job_queues(jobs, threads)
     for thread in spread(threads):
         while next_job(queues, thread) >= 0:
-            for _ in range(100):
+            for _ in range(100 * ROWS // 8):
                 multiply_tile(sums[thread], inputs, 0, 8, panel, 0, 0)
+    return sums
+
+
+@parallel
+def multiply_avx2(inputs: Array, panel: Array, jobs: int, threads: int) -> Array:
+    sums, queues = np.zeros((threads, 4096), np.int32), job_queues(jobs, threads)
+    for thread in spread(threads):
+        own = sums[thread]
+        while next_job(queues, thread) >= 0:
+            for _ in range(100):
+                for block in range(len(inputs)):
+                    multiply_block(own, inputs, panel, block)
     return sums
 
 
@@ -55,6 +71,8 @@ def timed(work: Callable[..., Any], *arguments: Any) -> float:
 
 
 def main(model: str = DEFAULT_MODEL, passes: int = 7) -> None:
+    if kernel() == "onednn":
+        sys.exit("This CPU runs oneDNN's kernel, whose peak we cannot measure apart.")
     local: Any = load_model(model)
     network, threads = local._loaded()[0].network, torch.get_num_threads()
     config = AutoConfig.from_pretrained(local.source)
@@ -62,7 +80,11 @@ def main(model: str = DEFAULT_MODEL, passes: int = 7) -> None:
     body = parameter_count(config) - head * (1 if config.tie_word_embeddings else 2)
     prompt = workload(model, 1, 1)["calls"][0]
     memory = np.ones((512, 2**17), np.int64)
-    operands = np.ones((ROWS, WIDTH), np.uint8), np.ones(PANEL * WIDTH, np.int8)
+    multiply, inputs = {
+        "vnni": (multiply_vnni, np.ones((ROWS, WIDTH), np.uint8)),
+        "avx2": (multiply_avx2, np.ones((WIDTH // BLOCK, ROWS, WORDS), np.int32)),
+    }[kernel()]
+    operands = inputs, np.ones(PANEL * WIDTH, np.int8)
 
     def limits() -> tuple[float, float]:
         bandwidth = memory.nbytes / timed(read, memory, threads)

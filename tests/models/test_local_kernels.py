@@ -1,4 +1,4 @@
-"""The int8 layers against float32, on our kernel and on oneDNN's."""
+"""The int8 layers against float32, on each kernel that this CPU can run."""
 
 import os
 import platform
@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 from llvmlite.binding import get_host_cpu_name
+from scipy.linalg import hadamard
 
 from reflexgrad_agents.models.local import int8
 from reflexgrad_agents.models.local.attention import paged_attention
@@ -18,32 +19,62 @@ from reflexgrad_agents.models.local.transformers_model import InvariantActivatio
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="int8 runs on x86 only")
 
 
-def layers(inputs, outputs):
-    torch.manual_seed(0)
-    linear = torch.nn.Linear(inputs, outputs, bias=False).requires_grad_(False)
-    packed = np.frombuffer(b"".join(part.tobytes() for part in int8.pack(linear.weight)), np.uint8)
-    assert len(packed) == int8.packed_size(linear.weight.shape)
-    return linear, int8.Int8Linear(linear.weight.shape, packed)
+NEEDS = {"vnni": "avx512_vnni", "avx2": "avx2", "onednn": "sse2"}
+
+
+@pytest.fixture(params=NEEDS)
+def kernel(request, monkeypatch):
+    if not torch.cpu.get_capabilities()[NEEDS[request.param]]:
+        pytest.skip(f"this CPU has no {NEEDS[request.param]}")
+    monkeypatch.setattr(int8, "kernel", lambda: request.param)
+    monkeypatch.setattr(int8, "weight_limit", int8.weight_limit.__wrapped__)
+    return request.param
+
+
+def normal(*shape, seed=0):
+    return torch.randn(shape, generator=torch.Generator().manual_seed(seed))
+
+
+def layer_of(weight):
+    packed = np.frombuffer(b"".join(part.tobytes() for part in int8.pack(weight)), np.uint8)
+    assert len(packed) == int8.packed_size(weight.shape)
+    return int8.Int8Linear(weight.shape, packed)
 
 
 def error(inputs, outputs, rows):
-    exact, ours = layers(inputs, outputs)
-    values = torch.randn(rows, inputs)
+    weight, values = normal(outputs, inputs), normal(rows, inputs, seed=1)
     values[:, 3] *= 50
-    return float((ours(values) - exact(values)).norm() / exact(values).norm())
+    exact = values @ weight.T
+    return float((layer_of(weight)(values) - exact).norm() / exact.norm())
 
 
 @pytest.mark.parametrize("shape", [(256, 64, 8), (100, 33, 1), (64, 2000, 13), (2048, 31, 70)])
-def test_products_are_near_float32s_in_spite_of_an_outlier(shape):
-    assert error(*shape) < 0.025
+def test_products_are_near_float32s_in_spite_of_an_outlier(kernel, shape):
+    assert error(*shape) < (0.015 if kernel == "avx2" else 0.025)
 
 
-def test_a_row_is_the_same_in_any_batch_and_on_either_kernel(monkeypatch):
-    layer, values = layers(2048, 70)[1], torch.randn(45, 2048)
-    together = layer(values)
-    assert torch.equal(together, torch.cat([layer(rows) for rows in values.split([1, 4, 5, 35])]))
-    monkeypatch.setattr(int8, "_uses_own_kernel", lambda: False)
-    assert torch.equal(together, layer(values))
+@pytest.mark.parametrize("width", [64, 2048, 11008])
+def test_no_sum_overflows_where_inputs_and_weights_are_parallel(kernel, width):
+    """After the rotation, each row is flat, or flat on 1, 2, 4 or 16 of every 32 channels."""
+    masks = torch.stack([torch.arange(width) % 32 < count for count in (0, 1, 2, 4, 16, 32)])
+    turned = torch.cat([masks * 1.0, masks * -1.0, masks * normal(6, width).sign()])
+    rows = (turned.view(-1, 64) @ torch.tensor(hadamard(64) / 8).float()).view(-1, width)
+    sizes = rows.norm(dim=1)
+    assert ((layer_of(rows)(rows) - rows @ rows.T).abs() <= 0.02 * sizes.outer(sizes) + 1e-6).all()
+
+
+def test_a_row_is_the_same_in_any_batch(kernel):
+    layer, values = layer_of(normal(70, 2048)), normal(45, 2048, seed=1)
+    apart = [layer(rows) for rows in values.split([1, 0, 4, 5, 35])]
+    assert torch.equal(layer(values), torch.cat(apart))
+
+
+@pytest.mark.parametrize("kernel", ["vnni"], indirect=True)
+def test_our_vnni_kernel_gives_onednns_bits(kernel, monkeypatch):
+    layer, values = layer_of(normal(70, 2048)), normal(45, 2048, seed=1)
+    ours = layer(values)
+    monkeypatch.setattr(int8, "kernel", lambda: "onednn")
+    assert torch.equal(ours, layer(values))
 
 
 @pytest.mark.parametrize("function", [torch.nn.SiLU(), torch.nn.GELU("tanh")])
@@ -54,11 +85,11 @@ def test_an_activation_is_right_and_the_same_in_any_batch(function):
     assert torch.equal(ours(values), torch.stack([ours(row) for row in values]))
 
 
-def test_int8_is_right_on_a_cpu_without_vnni():
+def test_onednn_is_right_on_a_cpu_without_vnni():
     code = f"""
 import runpy
 tests = runpy.run_path({__file__!r})
-tests["int8"]._uses_own_kernel = lambda: False
+tests["int8"].kernel = lambda: "onednn"
 print(tests["int8"].weight_limit(), tests["error"](256, 64, 8))
 """
     old_cpu = {**os.environ, "ONEDNN_MAX_CPU_ISA": "AVX2"}

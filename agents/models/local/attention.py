@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
+from llvmlite.binding import get_host_cpu_features
 from numba import types
 
 from reflexgrad_agents.models.local import simd
@@ -23,14 +24,20 @@ from reflexgrad_agents.models.local.kernels import (
 )
 from reflexgrad_agents.models.local.simd import F32, I32, I64, Pointer
 
-TILE = 4
-"""Sums are kept in tiles of 4 by 4 vectors, which fit the registers."""
+LANES, TILE = (16, 4) if get_host_cpu_features().get("avx512f") else (8, 2)
+"""The floats in a register. Sums are kept for 4 query heads by `TILE` vectors, which fit them."""
 
 AHEAD = 24
-"""Keys and values are prefetched so many positions early."""
+"""Keys are prefetched so many positions early."""
 
-_VECTOR_ORDER = {64: (2, 0, 3, 1), 128: (7, 3, 5, 1, 6, 2, 4, 0)}
-"""By head width, the order of a dot product's terms. It fixes how the published runs round."""
+CHUNK = 32
+"""Values are mixed so many positions at a time, to stay in the L1 cache from tile to tile."""
+
+LINE = 32
+"""The bfloat16 values in a cache line."""
+
+_VECTOR_ORDER = {(64, 16): (2, 0, 3, 1), (128, 16): (7, 3, 5, 1, 6, 2, 4, 0)}
+"""By head width and lanes, the order of a dot product's terms, as the published runs had it."""
 
 
 @cache
@@ -85,7 +92,7 @@ def _softmax(scores: Array) -> None:
 def _score(_: Any, out: Any, queries: Any, keys: Any, seen: Any, group: Any, width: Any) -> Any:
     """Set `out[i, j]` to `queries[i]` dot `keys[seen[j]]`. It needs `TILE` spare columns."""
     size = width.literal_value
-    lanes = math.gcd(size, 16)
+    lanes = math.gcd(size, LANES)
 
     @simd.emitter
     def emit(builder: Any, out: Pointer, queries: Pointer, keys: Pointer, *args: Any) -> None:
@@ -94,9 +101,9 @@ def _score(_: Any, out: Any, queries: Any, keys: Any, seen: Any, group: Any, wid
             rows = [_row(keys, seen, builder.add(at, I64(n))) for n in range(TILE)]
             for n in range(TILE):
                 _prefetch(_row(keys, seen, builder.add(at, I64(AHEAD + n))), size)
-            for members in _tiles(range(group.literal_value)):
+            for members in _tiles(range(group.literal_value), 4):
                 totals = {it: [ir.VectorType(F32, lanes)(None)] * TILE for it in members}
-                for vector in _VECTOR_ORDER.get(size, range(size // lanes)):
+                for vector in _VECTOR_ORDER.get((size, lanes), range(size // lanes)):
                     parts = [row.plus(vector, lanes).floats(lanes) for row in rows]
                     for member, sums in totals.items():
                         query = queries.plus(member, size).plus(vector, lanes).floats(lanes)
@@ -112,31 +119,41 @@ def _score(_: Any, out: Any, queries: Any, keys: Any, seen: Any, group: Any, wid
 def _mix(_: Any, out: Any, weights: Any, values: Any, seen: Any, group: Any, width: Any) -> Any:
     """Set `out` to `weights @ values[seen]`."""
     size = width.literal_value
-    lanes = math.gcd(size, 16)
+    lanes = math.gcd(size, LANES)
     zero = ir.VectorType(F32, lanes)(None)
-    tiles = list(product(_tiles(range(group.literal_value)), _tiles(range(0, size, lanes))))
+    tiles = list(
+        product(_tiles(range(group.literal_value), 4), _tiles(range(0, size, lanes), TILE))
+    )
 
     @simd.emitter
     def emit(builder: Any, out: Pointer, weights: Pointer, values: Pointer, *args: Any) -> None:
-        seen = args[0]
-        for tile in tiles:
-            totals = {it: simd.cgutils.alloca_once_value(builder, zero) for it in product(*tile)}
-            with simd.cgutils.for_range(builder, seen.shape[0]) as step:
-                row = _row(values, seen, step.index)
-                if tile is tiles[0]:
-                    _prefetch(_row(values, seen, builder.add(step.index, I64(AHEAD))), size)
-                for (member, column), total in totals.items():
-                    weight = weights.plus(member, weights.shape[1]).plus(step.index).read(F32)
-                    factors = simd.splat(builder, weight, lanes), row.plus(column).floats(lanes)
-                    builder.store(_multiply_add(builder, *factors, builder.load(total)), total)
-            for (member, column), total in totals.items():
-                out.plus(member, size).plus(column).write(builder.load(total))
+        seen, count = args[0], args[0].shape[0]
+        for at in range(0, group.literal_value * size, lanes):
+            out.plus(at).write(zero)
+        with simd.cgutils.for_range_slice(builder, I64(0), count, I64(CHUNK)) as (first, _):
+            end = simd.call(builder, "llvm.smin.i64", I64, builder.add(first, I64(CHUNK)), count)
+            for tile in tiles:
+                places = {it: out.plus(it[0], size).plus(it[1]) for it in product(*tile)}
+                totals = {
+                    it: simd.cgutils.alloca_once_value(builder, place.floats(lanes))
+                    for it, place in places.items()
+                }
+                with simd.cgutils.for_range_slice(builder, first, end, I64(1)) as (at, _):
+                    row = values.plus(builder.sext(seen.plus(at).read(I32), I64), size)
+                    for column in (it for it in tile[1] if it % LINE == 0):
+                        _row(values, seen, builder.add(at, I64(CHUNK))).plus(column).prefetch()
+                    for (member, column), total in totals.items():
+                        weight = weights.plus(member, weights.shape[1]).plus(at).read(F32)
+                        factors = simd.splat(builder, weight, lanes), row.plus(column).floats(lanes)
+                        builder.store(_multiply_add(builder, *factors, builder.load(total)), total)
+                for it, total in totals.items():
+                    places[it].write(builder.load(total))
 
     return types.none(out, weights, values, seen, group, width), emit
 
 
-def _tiles(items: range) -> list[range]:
-    return [items[at : at + TILE] for at in range(0, len(items), TILE)]
+def _tiles(items: range, size: int) -> list[range]:
+    return [items[at : at + size] for at in range(0, len(items), size)]
 
 
 def _row(store: Pointer, seen: Pointer, at: Any) -> Pointer:
@@ -147,7 +164,7 @@ def _row(store: Pointer, seen: Pointer, at: Any) -> Pointer:
 
 
 def _prefetch(row: Pointer, width: int) -> None:
-    for column in range(0, width, 32):  # A cache line of bfloat16.
+    for column in range(0, width, LINE):
         row.plus(column).prefetch()
 
 

@@ -7,12 +7,13 @@ are exact, so its result does not depend on the rest of the batch.
 """
 
 from functools import cache, cached_property
+from typing import Literal
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from reflexgrad_agents.models.local import matmul
+from reflexgrad_agents.models.local import lanes, matmul, matmul_avx2
 from reflexgrad_agents.models.local.kernels import Array
 from reflexgrad_agents.models.local.matmul import GROUP, PANEL, ZERO
 
@@ -26,13 +27,21 @@ def pack(weight: Tensor) -> list[Array]:
     panels, offsets, scales = [], [], []
     for rows in torch.split(weight, 32 * PANEL):
         padded = nn.functional.pad(rows.float(), (0, 0, 0, -len(rows) % PANEL))
-        steps, sizes = matmul.quantise_rows(_padded(padded.numpy()), weight_limit())
-        signed = torch.from_numpy((steps ^ ZERO).view(np.int8))
+        steps, sizes = _quantise_weights(_padded(padded.numpy()))
+        signed = torch.from_numpy(steps.view(np.int8))
         fours = signed.view(torch.int32).view(len(signed) // PANEL, PANEL, -1)
         panels.append(fours.mT.contiguous().numpy())
         offsets.append(signed.sum(1, dtype=torch.int32).numpy() * np.int32(ZERO))
         scales.append(sizes)
     return [*panels, *offsets, *scales]
+
+
+def _quantise_weights(rows: Array) -> tuple[Array, Array]:
+    """x86 multiplies unsigned bytes by signed ones. Only our AVX2 kernel's weights are unsigned."""
+    if kernel() == "avx2":
+        return lanes.quantise_weights(rows)
+    steps, sizes = matmul.quantise_rows(rows, weight_limit())
+    return steps ^ ZERO, sizes
 
 
 class Int8Linear(nn.Module):
@@ -60,11 +69,11 @@ class Int8Linear(nn.Module):
 
     def multiply(self, rows: Array) -> Array:
         """Without the bias, and in NumPy, whose calls cost far less than torch's."""
-        rows = _padded(rows)
-        if _uses_own_kernel():
-            out = matmul.linear(
-                rows, self._panels, self._offsets, self._scales, torch.get_num_threads()
-            )
+        rows, threads = _padded(rows), torch.get_num_threads()
+        if kernel() == "vnni":
+            out = matmul.linear(rows, self._panels, self._offsets, self._scales, threads)
+        elif kernel() == "avx2":
+            out = matmul_avx2.linear(rows, self._panels, self._scales, threads)
         elif len(rows):
             steps, scales = matmul.quantise_rows(rows, 127)
             out = self._onednn.times(torch.from_numpy(steps[: len(rows)])).numpy()
@@ -79,10 +88,15 @@ class Int8Linear(nn.Module):
         return _OneDnnWeights(rows.flatten(0, 1).view(torch.int8), torch.tensor(self._scales))
 
 
+def packing() -> str:
+    """Names the bytes that `pack` gives on this CPU."""
+    return "avx2" if kernel() == "avx2" else str(weight_limit())
+
+
 @cache
 def weight_limit() -> int:
-    """CPUs without VNNI add pairs of products in 16 bits, which only 7-bit weights fit."""
-    if _uses_own_kernel():
+    """Without VNNI, oneDNN adds pairs of products in 16 bits, which only 7-bit weights fit."""
+    if kernel() != "onednn":
         return 127
     weights = _OneDnnWeights(torch.full((GROUP, GROUP), 127, dtype=torch.int8), torch.ones(GROUP))
     product = weights.times(torch.full((GROUP, GROUP), ZERO + 127, dtype=torch.uint8))
@@ -90,10 +104,12 @@ def weight_limit() -> int:
 
 
 @cache
-def _uses_own_kernel() -> bool:
-    """Ours reads the file in place and suits small batches. oneDNN knows every other x86 CPU."""
-    features = torch.cpu.get_capabilities()
-    return bool(features.get("avx512_vnni") and not features.get("amx_int8"))
+def kernel() -> Literal["vnni", "avx2", "onednn"]:
+    """Ours read the file in place and suit small batches. oneDNN knows every other x86 CPU."""
+    has = torch.cpu.get_capabilities().get
+    if has("avx512_vnni"):
+        return "onednn" if has("amx_int8") else "vnni"
+    return "avx2" if has("avx2") and not has("avx_vnni") else "onednn"
 
 
 class _OneDnnWeights:

@@ -1,4 +1,4 @@
-"""Kernels that quantise activations, and multiply them by int8 weights."""
+"""Kernels that quantise activations, and multiply them by int8 weights with AVX-512 VNNI."""
 
 from typing import Any
 
@@ -48,10 +48,16 @@ def quantise_rows(values: Array, limit: int) -> tuple[Array, Array]:
 
 
 @serial
-def _quantise(values: Array, limit: int, steps: Array) -> Any:
+def rotated(values: Array) -> Array:
     turned = np.empty(len(values), Float)
     for at in range(0, len(values), GROUP):
         _rotate(turned, values, at)
+    return turned
+
+
+@serial
+def _quantise(values: Array, limit: int, steps: Array) -> Any:
+    turned = rotated(values)
     # As integers, magnitudes keep their order, and their maximum is vectorised.
     bits, top = turned.view(np.int32), np.int32(0)
     for at in range(len(bits)):

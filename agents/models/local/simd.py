@@ -1,6 +1,6 @@
 """Helpers for writing SIMD code as LLVM IR, since Numba has no vector types.
 
-Numba's disk cache watches only a kernel's own file: after an edit here or in `kernels.py`,
+Numba's disk cache watches only a kernel's own file: after an edit to a module that it imports,
 delete `__pycache__`.
 """
 

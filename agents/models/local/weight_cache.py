@@ -47,7 +47,7 @@ def _file_for(checkpoint: Path) -> Path:
     files = sorted(it for it in checkpoint.iterdir() if it.suffix in (".safetensors", ".bin"))
     stamps = [(it.name, it.stat().st_size, it.stat().st_mtime_ns) for it in files]
     folder = user_cache_path("reflexgrad-gym") / "int8" / _digest(checkpoint.resolve().parts)
-    return folder / f"{_digest((FORMAT, stamps))}.{int8.weight_limit()}"
+    return folder / f"{_digest((FORMAT, stamps))}.{int8.packing()}"
 
 
 def _write(file: Path, names: list[str], load: Matrices) -> None:

@@ -84,7 +84,8 @@ class Affordances:
         self._votes[_family(command.verb)] += 2 * travels - 1
 
     def _likeliest(self, use: Use) -> set[str]:
-        key = use, len(self._grammar.forms)  # Without templates, verbs turn up as play goes on.
+        # Without templates, verbs turn up as play goes on.
+        key = use, len(self._grammar.forms) + len(self._grammar.slots)
         if key not in self._verbs:
             odds = {
                 verb: chance * self._odds.get((use, _family(verb)), 1.0)

@@ -10,11 +10,11 @@ from typing import NamedTuple, cast
 from reflexgrad_agents.view import SLOT
 
 _PREPOSITION = (
-    "(?:aboard|across|against|at|behind|beneath|beside|by|down|for|from|in|inside|into|off|on|onto"
-    "|out|over|through|to|towards?|under|up|upon|using|with)"
+    "(?:aboard|about|above|across|against|around|at|behind|below|beneath|beside|by|down|for|from"
+    "|in|inside|into|near|off|on|onto|out|over|through|to|towards?|under|up|upon|using|with)"
 )
 _JOINT = f" {_PREPOSITION}(?:[ /](?:{_PREPOSITION}|of))* "
-_NAME = "(?:the |an? )?(.+?)"
+_NAME = rf"(?:(?:the|an?) (?!{_PREPOSITION} |\d+\b))?(.+?)"
 _IMPERATIVE = re.compile(
     f"([^ ]*(?: {_PREPOSITION}(?= [^ ]))*)(?: {_NAME}(?:({_JOINT}){_NAME})?)? *", re.DOTALL
 )
@@ -77,8 +77,9 @@ class Grammar:
             self.forms.setdefault(verb, (verb,))
             return Command(text, verb)
         names = tuple(filter(None, (first, second)))
-        self.forms.setdefault(verb, (f"{verb} ", *filter(None, [joint]), ""))
-        self.slots.setdefault(verb, ("",) * len(names))
+        if verb not in self.slots:  # It may have been seen bare.
+            self.forms[verb] = f"{verb} ", *filter(None, [joint]), ""
+            self.slots[verb] = ("",) * len(names)
         return Command(text, verb, names, ("",) * len(names))
 
 

@@ -132,8 +132,8 @@ class World:
 
     def forget(self, name: str) -> None:
         """The thing is not here after all. Where it was first seen is the next place to look."""
-        self.sightings[name] = [place for place in self.sightings[name] if place is not self.here]
-        self.sightings[name].reverse()
+        places = self.sightings.get(name, [])  # A destination may never have been in sight.
+        self.sightings[name] = [place for place in reversed(places) if place is not self.here]
 
     def leads_to(self, place: Place, command: Command) -> Place | None:
         return place.exits.get(command) or self._named.get(command)

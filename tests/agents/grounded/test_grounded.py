@@ -204,6 +204,15 @@ def test_without_templates_it_looks_for_a_verb_that_is_not_yet_on_offer():
     won, commands = play(env, GroundedReflexGrad(sailor(instruction=TARRED, **tools)))
     assert won
     assert "tar keg 1 at kiln 1" in commands
+    assert len(commands) <= 33  # To come upon the verb by chance takes 37 steps or more.
+
+
+def test_a_destination_may_leave_the_offer_before_it_is_reached():
+    agent = GroundedReflexGrad(sailor(instruction=parsed(change="tar"), tool="kiln"))
+    offers = [("hoist keg 1 off pier", "row to kiln 1"), *[("stow keg 1 aboard pier", "wait")] * 9]
+    for step, offer in enumerate(offers):
+        obs = {"task": TIGHT, "text": f"Tide {step}.", "commands": offer, "step": step}
+        assert agent.act(obs) in offer
 
 
 def test_the_actor_repeats_a_command_only_while_its_answer_changes():

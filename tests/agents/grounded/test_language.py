@@ -40,6 +40,8 @@ def test_commands_are_read_by_the_templates(text, verb, names, slots):
         ("hoist keg 1 off skiff 12", "hoist", ("keg 1", "skiff 12")),
         ("hoist up the keg of rum out of the hold", "hoist up", ("keg of rum", "hold")),
         ("stow oar in/on barge", "stow", ("oar", "barge")),
+        ("stack a on b", "stack", ("a", "b")),
+        ("hail a sailor about a 2", "hail", ("sailor", "a 2")),
         ("row up", "row", ("up",)),
         ("tar atlas", "tar", ("atlas",)),
         ("wait", "wait", ()),
@@ -49,6 +51,13 @@ def test_without_templates_commands_are_read_as_plain_english(text, verb, names)
     grammar = Grammar(())
     assert grammar.read(text)[1:3] == (verb, names)
     assert grammar.read(grammar.example(verb))[1:3] == (verb, tuple("XY"[: len(names)]))
+
+
+def test_a_verb_that_was_first_seen_bare_still_learns_its_form():
+    grammar = Grammar(())
+    for text in ("hoist", "hoist keg 1 off pier"):
+        grammar.read(text)
+    assert grammar.example("hoist") == "hoist X off Y"
 
 
 @given(st.lists(st.sampled_from(["row", "to", "the", "of", " ", "/", "\n"])).map("".join))

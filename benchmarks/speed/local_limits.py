@@ -20,11 +20,11 @@ from reflexgrad_agents.models import DEFAULT_MODEL, load_model
 from reflexgrad_agents.models.local.engine import computing
 from reflexgrad_agents.models.local.int8 import kernel
 from reflexgrad_agents.models.local.kernels import Array, job_queues, next_job, parallel, spread
-from reflexgrad_agents.models.local.lanes import BLOCK, WORDS
 from reflexgrad_agents.models.local.llama import parameter_count
 from reflexgrad_agents.models.local.matmul import PANEL, multiply_tile
 from reflexgrad_agents.models.local.matmul_avx2 import multiply_block
 from reflexgrad_agents.models.local.network import Query
+from reflexgrad_agents.models.local.partial_sums import BLOCK, WORDS
 from reflexgrad_benchmarks.speed import seconds
 from reflexgrad_benchmarks.speed.local_model import workload
 

@@ -98,6 +98,12 @@ print(tests["int8"].weight_limit(), tests["error"](256, 64, 8))
     assert float(off_by) < 0.025
 
 
+def test_int8_is_right_where_numba_compiles_for_any_cpu(tmp_path):
+    code = f"import runpy; print(runpy.run_path({__file__!r})['error'](256, 64, 8))"
+    portable = {**os.environ, "NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    assert float(subprocess.check_output([sys.executable, "-c", code], env=portable)) < 0.025
+
+
 def attention_inputs(group, width, tokens=70):
     random = np.random.default_rng(0)
     queries = random.standard_normal((tokens, 2, group, width), "f") / 4

@@ -6,6 +6,7 @@ product as it was and spreads those channels out. Each token has its own scale a
 are exact, so its result does not depend on the rest of the batch.
 """
 
+import os
 from functools import cache, cached_property
 from typing import Literal
 
@@ -13,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from reflexgrad_agents.models.local import lanes, matmul, matmul_avx2
+from reflexgrad_agents.models.local import matmul, matmul_avx2, partial_sums
 from reflexgrad_agents.models.local.kernels import Array
 from reflexgrad_agents.models.local.matmul import GROUP, PANEL, ZERO
 
@@ -23,15 +24,15 @@ def packed_size(shape: torch.Size) -> int:
 
 
 def pack(weight: Tensor) -> list[Array]:
-    """A layer's weights in panels, each row's offset and each row's scale."""
+    """A layer's weights in panels, each row's offset (unused with AVX2) and each row's scale."""
     panels, offsets, scales = [], [], []
     for rows in torch.split(weight, 32 * PANEL):
         padded = nn.functional.pad(rows.float(), (0, 0, 0, -len(rows) % PANEL))
         steps, sizes = _quantise_weights(_padded(padded.numpy()))
-        signed = torch.from_numpy(steps.view(np.int8))
-        fours = signed.view(torch.int32).view(len(signed) // PANEL, PANEL, -1)
+        weights = torch.from_numpy(steps.view(np.int8))
+        fours = weights.view(torch.int32).view(len(weights) // PANEL, PANEL, -1)
         panels.append(fours.mT.contiguous().numpy())
-        offsets.append(signed.sum(1, dtype=torch.int32).numpy() * np.int32(ZERO))
+        offsets.append(weights.sum(1, dtype=torch.int32).numpy() * np.int32(ZERO))
         scales.append(sizes)
     return [*panels, *offsets, *scales]
 
@@ -39,7 +40,7 @@ def pack(weight: Tensor) -> list[Array]:
 def _quantise_weights(rows: Array) -> tuple[Array, Array]:
     """x86 multiplies unsigned bytes by signed ones. Only our AVX2 kernel's weights are unsigned."""
     if kernel() == "avx2":
-        return lanes.quantise_weights(rows)
+        return partial_sums.quantise_weights(rows)
     steps, sizes = matmul.quantise_rows(rows, weight_limit())
     return steps ^ ZERO, sizes
 
@@ -107,6 +108,8 @@ def weight_limit() -> int:
 def kernel() -> Literal["vnni", "avx2", "onednn"]:
     """Ours read the file in place and suit small batches. oneDNN knows every other x86 CPU."""
     has = torch.cpu.get_capabilities().get
+    if os.environ.keys() & {"NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES"}:
+        return "onednn"  # Numba is then compiling for another CPU.
     if has("avx512_vnni"):
         return "onednn" if has("amx_int8") else "vnni"
     return "avx2" if has("avx2") and not has("avx_vnni") else "onednn"

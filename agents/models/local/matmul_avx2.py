@@ -1,7 +1,7 @@
 """The int8 matrix product on CPUs with AVX2 and no VNNI.
 
 They multiply bytes into 16 bits, and to widen a product costs as much as to make it. So we add
-up a whole lane (see `lanes.py`) before we widen it.
+up 16 products before we widen them, which `partial_sums.py` makes safe.
 """
 
 from typing import Any
@@ -20,8 +20,14 @@ from reflexgrad_agents.models.local.kernels import (
     serial,
     spread,
 )
-from reflexgrad_agents.models.local.lanes import BLOCK, OFFSETS, SCALES, WORDS, quantise_input
 from reflexgrad_agents.models.local.matmul import PANEL
+from reflexgrad_agents.models.local.partial_sums import (
+    BLOCK,
+    OFFSETS,
+    SCALES,
+    WORDS,
+    quantise_input,
+)
 from reflexgrad_agents.models.local.simd import I32, I64, Pointer
 
 ROWS = 4
@@ -88,14 +94,14 @@ def _tile(builder: Any, sums: Pointer, inputs: Pointer, weights: Pointer) -> Non
     totals = [dict.fromkeys(columns, word(row, OFFSETS, _SHORTS)) for row in range(ROWS)]
     for step in range(BLOCK // 4):
         unsigned = {at: weights.plus(step * PANEL + at, 4).read(_BYTES) for at in columns}
-        for row, lanes in enumerate(totals):
+        for row, halves in enumerate(totals):
             signed = word(row, step, _BYTES)
             for at, four in unsigned.items():
                 pairs = simd.call(builder, "llvm.x86.avx2.pmadd.ub.sw", _SHORTS, four, signed)
-                lanes[at] = _in_order(builder, builder.add(lanes[at], pairs))
-    for row, lanes in enumerate(totals):
+                halves[at] = _in_order(builder, builder.add(halves[at], pairs))
+    for row, halves in enumerate(totals):
         scales = word(row, SCALES, _SHORTS)
-        for at, total in lanes.items():
+        for at, total in halves.items():
             wide = simd.call(builder, "llvm.x86.avx2.pmadd.wd", _INTS, total, scales)
             target = sums.plus(row * PANEL + at)
             target.write(builder.add(target.read(_INTS), wide))

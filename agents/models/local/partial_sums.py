@@ -1,8 +1,8 @@
 """Quantisation for CPUs with AVX2 and no VNNI, under which sums of products fit 16 bits.
 
-Each `BLOCK` of channels is two *lanes* of 16, which take pairs of channels in turn. Both factors'
-lanes have a bounded norm, so by Cauchy-Schwarz their dot product cannot overflow. Each lane of the
-inputs has a scale of its own, so they lose no precision by it.
+Each `BLOCK` of channels has two *halves*, which take pairs of channels in turn. Both factors'
+halves have a bounded norm, so by Cauchy-Schwarz their dot product cannot overflow. Each half of the
+inputs has a scale of its own, which makes up for the precision that the bound costs.
 """
 
 from collections.abc import Callable
@@ -20,7 +20,7 @@ from reflexgrad_agents.models.local.simd import I16, I32, Pointer
 BLOCK = 32
 
 OFFSETS, SCALES, WORDS = 8, 9, 10
-"""A block of inputs is 10 words: 8 of signed bytes, then these two, with 16 bits for each lane."""
+"""A block of inputs is 10 words: 8 of signed bytes, then these two, with 16 bits for each half."""
 
 WEIGHT_NORM, INPUT_NORM = 222, 144
 """Rounding adds at most 2 to each, and 224 * 146 < 2^15."""
@@ -28,11 +28,11 @@ WEIGHT_NORM, INPUT_NORM = 222, 144
 
 @parallel
 def quantise_weights(values: Array) -> tuple[Array, Array]:
-    """As `quantise_rows` to 127, but a row is scaled down if a lane would pass `WEIGHT_NORM`."""
+    """As `quantise_rows` to 127, but a row is scaled down if a half would pass `WEIGHT_NORM`."""
     steps, scales = np.empty(values.shape, np.uint8), np.empty(len(values), Float)
     for row in spread(len(values)):
         turned = rotated(values[row])
-        norm = _lane_sizes(turned)[:, 0].max()
+        norm = _half_sizes(turned)[:, 0].max()
         scale = max(np.abs(turned).max() / Float(127), norm / Float(WEIGHT_NORM)) + Float(1e-12)
         for at in range(len(turned)):
             steps[row, at] = np.int32(turned[at] * (Float(1) / scale) + Float(ZERO + 0.5))
@@ -42,9 +42,9 @@ def quantise_weights(values: Array) -> tuple[Array, Array]:
 
 @serial
 def quantise_input(values: Array, blocks: Array, row: int) -> Any:
-    """Fill `blocks[:, row]`. Gives the row's scale, of which each lane's is a whole multiple."""
+    """Fill `blocks[:, row]`. Gives the row's scale, of which each half's is a whole multiple."""
     turned = rotated(values)
-    sizes = _lane_sizes(turned)
+    sizes = _half_sizes(turned)
     # A pair's products with unsigned weights are added with saturation, so it gets 127 in all.
     needs = np.maximum(sizes[:, 0] / Float(INPUT_NORM), sizes[:, 1] / Float(127))
     most = 2**20 // len(values) - 1  # The whole row's sum then fits 32 bits.
@@ -55,8 +55,8 @@ def quantise_input(values: Array, blocks: Array, row: int) -> Any:
 
 
 @serial
-def _lane_sizes(values: Array) -> Array:
-    """[block, its lanes' norms or their largest sums of a pair's magnitudes, lane]."""
+def _half_sizes(values: Array) -> Array:
+    """[block, its halves' norms or their largest sums of a pair's magnitudes, half]."""
     sizes = np.empty((len(values) // BLOCK, 2, 2), Float)
     for block in range(len(sizes)):
         _measure_block(sizes, values, block)
@@ -97,7 +97,7 @@ def _write_block(
 
         out = blocks.plus(builder.add(builder.mul(block, blocks.shape[1]), row), WORDS)
         out.write(builder.trunc(steps, ir.VectorType(ir.IntType(8), BLOCK)))
-        # It takes the weights' `ZERO` out of a lane's sum. Both wrap round, and the result fits.
+        # It takes the weights' `ZERO` out of a half's sum. Both wrap round, and the result fits.
         out.plus(OFFSETS).write(builder.mul(sums, shorts([-ZERO, -ZERO])))
         out.plus(SCALES).write(builder.fptosi(multiples, shorts))
 
@@ -105,11 +105,11 @@ def _write_block(
 
 
 def _fold(builder: Any, block: Any, pair: Callable[..., Any], rest: Callable[..., Any]) -> Any:
-    """A value for each lane: `pair` joins neighbouring channels, and `rest` joins the pairs."""
+    """A value for each half: `pair` joins neighbouring channels, and `rest` joins the pairs."""
     vector = pair(*(simd.shuffle(builder, block, block, range(at, BLOCK, 2)) for at in (0, 1)))
-    while half := vector.type.count // 4 * 2:
-        halves = (simd.shuffle(builder, vector, vector, range(at, at + half)) for at in (0, half))
-        vector = rest(*halves)
+    while size := vector.type.count // 4 * 2:
+        ends = (simd.shuffle(builder, vector, vector, range(at, at + size)) for at in (0, size))
+        vector = rest(*ends)
     return vector
 
 

@@ -13,6 +13,7 @@ from torch import Tensor
 from reflexgrad_agents.models.local import int8
 
 FORMAT = 1
+"""To be raised whenever `int8.pack` gives other bytes."""
 
 REOPEN_BYTES = 2**29
 """A checkpoint's pages stay resident while it is open, so it is reopened after so many written."""

@@ -40,7 +40,8 @@ def pack(weight: Tensor) -> list[Array]:
 def _quantise_weights(rows: Array) -> tuple[Array, Array]:
     """x86 multiplies unsigned bytes by signed ones. Only our AVX2 kernel's weights are unsigned."""
     if kernel() == "avx2":
-        return partial_sums.quantise_weights(rows)
+        steps, sizes = partial_sums.quantise_weights(rows)
+        return steps, sizes
     steps, sizes = matmul.quantise_rows(rows, weight_limit())
     return steps ^ ZERO, sizes
 

@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 .PHONY: run test lint
 
-# The paper's agent recovers from a stall; then the grounded one meets faults, with and without SLOW.
+# The paper's agent meets a stall; then the grounded one meets faults, with and without SLOW.
 run: .venv/run.stamp
 	$(BIN)/reflexgrad play --env stall --split train --task train-pinned-00 --agent reflexgrad --max-steps 15
 	$(BIN)/reflexgrad run --env alfworld --split generated --limit 6 \
